@@ -1,0 +1,33 @@
+"""Count and pick the rows of arrays, sparse matrices and data frames."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import _safe_indexing, indexable
+
+from skprune._typing import Rows
+
+
+def as_table(X: Any) -> Any:
+    """`X` in a form whose rows can be picked. It must have some."""
+    if X is None or np.isscalar(X):
+        raise TypeError(f"X must be a table of rows; got {X!r}.")
+    (X,) = indexable(X)
+    if count_rows(X) == 0:
+        raise ValueError("X has no rows. Pass some labelled rows to choose members on.")
+    return X
+
+
+def count_rows(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Any, rows: Rows) -> Any:
+    return _safe_indexing(X, rows)
+
+
+def spread_rows(X: Any, most: int) -> tuple[Any, Any]:
+    """Up to `most` evenly spaced row indices, and those rows."""
+    n_rows = count_rows(X)
+    rows = np.linspace(0, n_rows - 1, min(most, n_rows)).astype(np.intp)
+    return rows, take_rows(X, rows)

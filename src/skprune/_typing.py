@@ -1,0 +1,10 @@
+"""Type names shared across the package."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Rows: TypeAlias = slice | Array
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None

@@ -1,0 +1,355 @@
+"""The predictions of an ensemble's members, and the rule that combines them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from math import prod
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skprune._checks import check_amounts, listing
+from skprune._jit import kernel
+from skprune._labels import check_classes, encode_votes
+from skprune._typing import Array, Rows
+
+Kind = Literal["votes", "probabilities", "values", "scores"]
+
+# Predictions are handled this many at a time, whatever the number of rows.
+BLOCK_CELLS = 2**23
+
+
+@dataclass(frozen=True)
+class LazyRows:
+    """An array with members on axis 0, whose rows are computed when they are asked for."""
+
+    shape: tuple[int, ...]
+    read: Callable[[Rows], Array]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Pool:
+    """What each member predicts for each row. Members are axis 0 and rows are axis 1.
+
+    Build one with `from_votes`, `from_probabilities`, `from_values` or `from_scores`.
+
+    Attributes
+    ----------
+    predictions : array or LazyRows
+        Class indices (members, rows), probabilities (members, rows, classes), values
+        (members, rows) or scores (members, rows, outputs), as `kind` says.
+    kind : {"votes", "probabilities", "values", "scores"}
+        Also the combining rule: votes are counted, probabilities and values are averaged, and
+        scores are summed with `offset` and passed through `link`.
+    classes : array or None
+        The labels, or None for regression.
+    member_weights : array or None
+        Each member's say in a vote or a mean. None means an equal say.
+    offset : array or None
+        What scores are added to, of shape (rows, outputs).
+    link : callable or None
+        Turns summed scores (rows, outputs) into probabilities or values.
+    out_of_bag : array, LazyRows or None
+        Set when the rows are training rows: True where the member never saw the row.
+    costs : mapping
+        Named costs, one number a member, such as ``"nodes"``.
+
+    Examples
+    --------
+    >>> pool = Pool.from_votes([["a", "b"], ["a", "a"], ["b", "b"]])
+    >>> pool.predict([True, True, True]).tolist()
+    ['a', 'b']
+    """
+
+    predictions: Array | LazyRows
+    kind: Kind
+    classes: Array | None = None
+    member_weights: Array | None = None
+    offset: Array | None = None
+    link: Callable[[Array], Array] | None = None
+    out_of_bag: Array | LazyRows | None = None
+    costs: Mapping[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def from_votes(
+        cls,
+        votes: ArrayLike,
+        classes: ArrayLike | None = None,
+        *,
+        member_weights: ArrayLike | None = None,
+    ) -> Pool:
+        """Labels of shape (members, rows), combined by plurality.
+
+        `classes` defaults to the labels that occur in `votes`, sorted.
+        """
+        # NumPy would turn a NaN among strings into the label "nan".
+        labels = np.asarray(votes, dtype=object if _holds_text(votes) else None)
+        _check_shape("votes", labels, "members", "rows")
+        codes, known = encode_votes(labels, classes)
+        return cls(codes, "votes", known, _say(member_weights, len(codes)))
+
+    @classmethod
+    def from_probabilities(
+        cls,
+        probabilities: ArrayLike,
+        classes: ArrayLike | None = None,
+        *,
+        member_weights: ArrayLike | None = None,
+    ) -> Pool:
+        """Probabilities of shape (members, rows, classes), combined by their mean.
+
+        Shape (members, rows) gives the probability of the second of two classes. `classes`
+        names the columns, and defaults to 0, 1, 2 and so on.
+        """
+        given = _numbers("probabilities", probabilities)
+        held: Array | LazyRows = given
+        if given.ndim == 2:
+            _check_shape("probabilities", given, "members", "rows")
+            held = LazyRows((*given.shape, 2), partial(_both_classes, given))
+        else:
+            _check_shape("probabilities", given, "members", "rows", "classes")
+        known = np.arange(held.shape[2]) if classes is None else check_classes(classes)
+        if len(known) != held.shape[2]:
+            raise ValueError(
+                f"probabilities has {held.shape[2]} columns, but classes names {len(known)}: "
+                f"{listing(known)}. Give one label for each column, in the columns' order."
+            )
+        _check_probabilities(given)
+        return cls(held, "probabilities", known, _say(member_weights, len(given)))
+
+    @classmethod
+    def from_values(cls, values: ArrayLike, *, member_weights: ArrayLike | None = None) -> Pool:
+        """Regression predictions of shape (members, rows), combined by their mean."""
+        given = _numbers("values", values)
+        _check_shape("values", given, "members", "rows")
+        return cls(given, "values", None, _say(member_weights, len(given)))
+
+    @classmethod
+    def from_scores(
+        cls,
+        scores: ArrayLike,
+        *,
+        offset: ArrayLike = 0.0,
+        link: Callable[[Array], Array] | None = None,
+        classes: ArrayLike | None = None,
+    ) -> Pool:
+        """A booster's rounds, of shape (members, rows) or (members, rows, outputs), summed.
+
+        `link` turns the sums, of shape (rows, outputs), into probabilities of `classes` or, for
+        regression, into values. Without it the sum is the value.
+        """
+        given = _numbers("scores", scores)
+        given = given[:, :, None] if given.ndim == 2 else given
+        _check_shape("scores", given, "members", "rows", "outputs")
+        if link is None and (classes is not None or given.shape[2] > 1):
+            raise ValueError("Scores of a classifier need a link that gives probabilities.")
+        known = None if classes is None else check_classes(classes)
+        start = np.broadcast_to(_numbers("offset", offset), given.shape[1:])
+        return cls(given, "scores", known, offset=start, link=link)
+
+    @property
+    def n_members(self) -> int:
+        return self.predictions.shape[0]
+
+    @property
+    def n_rows(self) -> int:
+        return self.predictions.shape[1]
+
+    @property
+    def n_classes(self) -> int:
+        """The number of classes, or 0 for regression."""
+        return 0 if self.classes is None else len(self.classes)
+
+    @property
+    def n_cells(self) -> int:
+        """How many numbers the predictions hold."""
+        return prod(self.predictions.shape)
+
+    @property
+    def description(self) -> str:
+        task = "regression" if self.classes is None else f"{self.n_classes}-class"
+        return f"a pool of {task} {self.kind}"
+
+    def __repr__(self) -> str:
+        return f"<Pool of {self.n_members} members' {self.kind} on {self.n_rows} rows>"
+
+    def read(self, rows: Rows = slice(None)) -> Array:
+        """The predictions for some rows, or for all."""
+        return _read(self.predictions, rows)
+
+    def read_out_of_bag(self, rows: Rows = slice(None)) -> Array | None:
+        return None if self.out_of_bag is None else _read(self.out_of_bag, rows)
+
+    def read_votes(self, rows: Rows = slice(None)) -> Array:
+        """The class index that each member prefers, of shape (members, rows)."""
+        block = self.read(rows)
+        if self.kind == "votes":
+            return block
+        return block.argmax(axis=2).astype(np.min_scalar_type(self.n_classes))
+
+    def blocks(self) -> Iterator[slice]:
+        """Runs of rows whose predictions are small enough to hold at once."""
+        step = max(64, BLOCK_CELLS // (self.n_cells // self.n_rows) // 64 * 64)
+        for start in range(0, self.n_rows, step):
+            yield slice(start, min(start + step, self.n_rows))
+
+    def take(self, rows: Array) -> Pool:
+        """The same members on the rows with these indices. Nothing is copied until it is read."""
+        return replace(
+            self,
+            predictions=_view(self.predictions, rows),
+            offset=None if self.offset is None else self.offset[rows],
+            out_of_bag=None if self.out_of_bag is None else _view(self.out_of_bag, rows),
+        )
+
+    def loaded(self) -> Pool:
+        """This pool with its predictions in memory."""
+        if not isinstance(self.predictions, LazyRows):
+            return self
+        whole: Array | None = None
+        for rows in self.blocks():
+            block = self.read(rows)
+            if block.shape == self.predictions.shape:
+                return replace(self, predictions=block)
+            whole = np.empty(self.predictions.shape, block.dtype) if whole is None else whole
+            whole[:, rows] = block
+        assert whole is not None
+        return replace(self, predictions=whole)
+
+    def combine(self, weights: ArrayLike, shift: ArrayLike = 0.0) -> Array:
+        """Combine the members by the pool's rule.
+
+        Parameters
+        ----------
+        weights : array of shape (members,)
+            A mask, counts of repeats, or multipliers of scores.
+        shift : array of shape (outputs,)
+            Added to summed scores, before the link.
+
+        Returns
+        -------
+        array of shape (rows, classes), or (rows,) for regression
+            Probabilities, shares of the vote, or values.
+        """
+        say = _members_say(self, weights)
+        parts = [self._combine_block(rows, say, shift) for rows in self.blocks()]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def predict(self, weights: ArrayLike, shift: ArrayLike = 0.0) -> Array:
+        """The labels or values that `combine` leads to. A tie goes to the first class."""
+        combined = self.combine(weights, shift)
+        return combined if self.classes is None else self.classes[combined.argmax(axis=1)]
+
+    def _combine_block(self, rows: slice, say: Array, shift: ArrayLike) -> Array:
+        block = self.read(rows)
+        if self.kind == "votes":
+            total: Array = np.zeros((block.shape[1], self.n_classes))
+            _count_votes(block, say, total)
+        else:
+            total = np.zeros(block.shape[1:])
+            _add_up(block.reshape(len(block), -1), say, total.reshape(-1))
+        if self.offset is None:
+            return total / say.sum()
+        total += self.offset[rows] + np.asarray(shift)
+        return total[:, 0] if self.link is None else self.link(total)
+
+
+def _members_say(pool: Pool, weights: ArrayLike) -> Array:
+    """Each member's say under `weights`. Only summed scores may have a negative one."""
+    say = np.asarray(weights, dtype=np.float64)
+    summed = pool.kind == "scores"
+    check_amounts("weights", np.abs(say) + 1 if summed else say, pool.n_members, "member")
+    return say if pool.member_weights is None else say * pool.member_weights
+
+
+@kernel
+def _count_votes(votes: Array, say: Array, total: Array) -> None:
+    for member in range(votes.shape[0]):
+        if say[member] != 0:
+            for row in range(votes.shape[1]):
+                total[row, votes[member, row]] += say[member]
+
+
+@kernel
+def _add_up(cells: Array, say: Array, total: Array) -> None:
+    for member in range(cells.shape[0]):
+        weight = say[member]
+        if weight != 0:
+            for cell in range(cells.shape[1]):
+                total[cell] += weight * cells[member, cell]
+
+
+def _read(source: Array | LazyRows, rows: Rows) -> Array:
+    if isinstance(source, LazyRows):
+        return source.read(rows)
+    return source[:, rows] if isinstance(rows, slice) else source.take(rows, axis=1)
+
+
+def _view(source: Array | LazyRows, chosen: Array) -> LazyRows:
+    shape = (source.shape[0], len(chosen), *source.shape[2:])
+    return LazyRows(shape, partial(_read_among, source, chosen))
+
+
+def _read_among(source: Array | LazyRows, chosen: Array, rows: Rows) -> Array:
+    return _read(source, chosen[rows])
+
+
+def _both_classes(positive: Array, rows: Rows) -> Array:
+    block = _read(positive, rows)
+    return np.stack([1 - block, block], axis=2)
+
+
+def _holds_text(votes: Any) -> bool:
+    if not isinstance(votes, list | tuple):
+        return False
+    return any(
+        isinstance(row, list | tuple) and any(isinstance(vote, str) for vote in row)
+        for row in votes
+    )
+
+
+def _say(member_weights: ArrayLike | None, n_members: int) -> Array | None:
+    if member_weights is None:
+        return None
+    weights = check_amounts("member_weights", member_weights, n_members, "member")
+    if not weights.all():
+        raise ValueError("member_weights holds a zero. Leave members with no say out of the pool.")
+    return None if (weights == weights[0]).all() else weights
+
+
+def _numbers(name: str, given: ArrayLike) -> Array:
+    array = np.asarray(given)
+    if array.dtype not in (np.float32, np.float64):
+        array = array.astype(np.float64)
+    # A sum finds NaN and infinity without a copy of a memory-mapped array.
+    with np.errstate(invalid="ignore"):
+        finite = np.isfinite(array.sum(dtype=np.float64))
+    if not finite:
+        raise ValueError(
+            f"{name} holds NaN or infinity. Every member needs a finite prediction for every "
+            "row: drop those members or rows."
+        )
+    return array
+
+
+def _check_shape(name: str, array: Array, *axes: str) -> None:
+    if array.ndim != len(axes):
+        raise ValueError(f"{name} has shape {array.shape}, but needs ({', '.join(axes)}).")
+    for axis, length in zip(axes, array.shape, strict=True):
+        if length == 0:
+            raise ValueError(f"{name} has no {axis} (shape {array.shape}). It needs at least one.")
+
+
+def _check_probabilities(probabilities: Array) -> None:
+    ones = np.ones(probabilities.shape[-1], probabilities.dtype)
+    for member, own in enumerate(probabilities):
+        off_sum = own.ndim == 2 and np.abs(own @ ones - 1).max() > 1e-2
+        if off_sum or own.min() < -1e-6 or own.max() > 1 + 1e-6:
+            raise ValueError(
+                f"Member {member}'s probabilities run from {own.min():g} to {own.max():g}, but "
+                "must lie in [0, 1] and sum to 1 on each row. Pass predict_proba's output, not "
+                "scores or percentages."
+            )

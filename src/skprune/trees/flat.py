@@ -1,0 +1,128 @@
+"""One representation for every library's trees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from skprune._jit import kernel
+from skprune._typing import Array
+
+Link = Literal["identity", "sigmoid", "softmax", "exp"]
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """A model's trees, with all their nodes end to end. A child comes after its parent.
+
+    The model gives ``link(offset + total)``, where `total` sums the values of the leaves that a
+    row reaches, and is divided by the number of trees if `average` is set.
+
+    Attributes
+    ----------
+    bounds : int array of shape (trees + 1,)
+        Tree t holds the nodes from ``bounds[t]``, its root, up to ``bounds[t + 1]``.
+    member : int array of shape (trees,)
+        The ensemble member, or boosting round, that each tree belongs to.
+    column : int array of shape (trees,)
+        The first output that the tree adds to: its class in a multiclass booster, otherwise 0.
+    left, right : int arrays of shape (nodes,)
+        Indices among all nodes, or -1 at a leaf.
+    feature : int array of shape (nodes,)
+        A column of the table that the model takes.
+    threshold : float64 array of shape (nodes,)
+        A row goes left if its feature, cast to `input_dtype`, is at most this.
+    missing_left : bool array of shape (nodes,)
+        Whether NaN goes left.
+    value : float64 array of shape (nodes, width)
+        What a leaf adds, learning rate included. A split holds the mean of its leaves, by `cover`.
+    cover : float64 array of shape (nodes,)
+        The training weight that reached the node.
+    source_tree, source_node : int arrays of shape (trees,) and (nodes,)
+        The adapter's own numbers for them. Cutting keeps these, so that an adapter can rebuild by
+        copying each remaining split, of whatever kind, from the original.
+    offset : float64 array of shape (outputs,)
+    irregular : str
+        Empty if `feature`, `threshold` and `missing_left` route every row. Otherwise it names what
+        they miss, such as "categorical splits", and only the adapter can route rows.
+    """
+
+    bounds: Array
+    member: Array
+    column: Array
+    left: Array
+    right: Array
+    feature: Array
+    threshold: Array
+    missing_left: Array
+    value: Array
+    cover: Array
+    source_tree: Array
+    source_node: Array
+    offset: Array
+    n_features: int
+    average: bool
+    link: Link
+    input_dtype: type[np.float32] | type[np.float64]
+    irregular: str = ""
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.left)
+
+    def apply(self, X: Array) -> Array:
+        """The leaf that each tree sends each row of a dense matrix to, of shape (trees, rows)."""
+        if self.irregular:
+            raise ValueError(f"Trees with {self.irregular} can be applied only by their library.")
+        rows = np.ascontiguousarray(np.asarray(X, self.input_dtype), np.float64)
+        if rows.ndim != 2 or rows.shape[1] != self.n_features:
+            raise ValueError(f"X has shape {rows.shape}, but needs {self.n_features} columns.")
+        leaves = np.empty((self.n_trees, len(rows)), np.int32)
+        splits = self.left, self.right, self.feature, self.threshold, self.missing_left
+        _apply(self.bounds, *splits, rows, leaves)
+        return leaves
+
+    def raw(self, leaves: Array) -> Array:
+        """The scores before the link, of shape (rows, outputs)."""
+        total = np.zeros((leaves.shape[1], len(self.offset)))
+        for column, own in zip(self.column, leaves, strict=True):
+            total[:, column : column + self.value.shape[1]] += self.value[own]
+        return self.offset + (total / self.n_trees if self.average else total)
+
+
+def apply_link(link: Link, raw: Array) -> Array:
+    """Probabilities (rows, classes) or values (rows,), from scores of shape (rows, outputs)."""
+    if link == "sigmoid":
+        return special.expit(np.hstack([-raw, raw]))
+    if link == "softmax":
+        return special.softmax(raw, axis=1)
+    linked = np.exp(raw) if link == "exp" else raw
+    return linked[:, 0] if raw.shape[1] == 1 else linked
+
+
+@kernel
+def _apply(
+    bounds: Array,
+    left: Array,
+    right: Array,
+    feature: Array,
+    threshold: Array,
+    missing_left: Array,
+    rows: Array,
+    leaves: Array,
+) -> None:
+    for tree in range(len(leaves)):
+        for row in range(len(rows)):
+            node = bounds[tree]
+            while left[node] >= 0:
+                x = rows[row, feature[node]]
+                goes_left = missing_left[node] if np.isnan(x) else x <= threshold[node]
+                node = left[node] if goes_left else right[node]
+            leaves[tree, row] = node
