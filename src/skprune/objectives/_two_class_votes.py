@@ -1,0 +1,257 @@
+"""Two-class vote error, 64 rows to a word.
+
+Each member is a string of bits, set where it is right. A subset's count of right votes is held as
+bit planes. One flip matters only on rows within one vote of a tie, so every flip is scored by an
+AND with one mask and a population count. Losses are integers, in half rows times weight.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skprune._exact import as_integers
+from skprune._jit import helper, int64, kernel, popcount, uint64
+from skprune._typing import Array
+from skprune.objectives._walk import list_flips, lock_best
+from skprune.objectives.base import Cursor, Scorer
+from skprune.pool import Pool
+from skprune.target import Target
+
+# Scratch rows, stored before the bit planes in one array.
+_CARRY, _BELOW, _LEVEL, _NEAR, _PLANES = range(5)
+
+
+class _Bits(NamedTuple):
+    right: Array  # (members, words), over the rows on which members disagree
+    real: Array  # (words,), the bits that are rows and not padding
+    bounds: Array  # (groups + 1,), where each run of equally weighted words starts
+    weights: Array  # (groups,)
+    fixed: int  # the loss on rows that every member gets wrong
+    whole: float  # the loss of getting every row wrong
+
+
+class TwoClassScorer(Scorer):
+    def __init__(self, pool: Pool, target: Target) -> None:
+        self.bits = _pack(pool, target)
+        self.n_members = pool.n_members
+        self.effort = 4 + 0.3 * len(self.bits.real)
+
+    def blank(self) -> Array:
+        n_planes = (255 * self.n_members + 1).bit_length()
+        return np.zeros((_PLANES + n_planes, len(self.bits.real)), np.uint64)
+
+    def score(self, counts: Array) -> Array:
+        losses = np.empty(len(counts))
+        _score(*self.bits, np.ascontiguousarray(counts, np.uint8), self.blank(), losses)
+        return losses
+
+    def score_effort(self, size: float) -> float:
+        return 3 * super().score_effort(size)
+
+    def cursor(self, counts: Array) -> Cursor:
+        return _TwoClassCursor(self, counts)
+
+
+class _TwoClassCursor(Cursor):
+    def __init__(self, scorer: TwoClassScorer, counts: Array) -> None:
+        super().__init__(scorer, counts)
+        self.bits, self.state = scorer.bits, scorer.blank()
+        self.size = _load(self.bits.right, self.counts, self.state)
+
+    def peek(self, members: Array, steps: Array) -> Array:
+        losses = np.empty(len(members))
+        _peek(*self.bits, self.state, self.size, members, steps, len(members), losses)
+        return losses
+
+    def move(self, member: int, step: int) -> None:
+        super().move(member, step)
+        self.size = _move(self.bits.right, self.state, self.size, member, step)
+
+    def descend(self, bias: Array, order: Array, losses: Array) -> None:
+        members, steps = np.empty((2, len(bias)), np.int64)
+        scratch = members, steps, np.empty(len(bias))
+        self.size = _descend(
+            *self.bits, self.state, self.size, self.counts, bias, *scratch, order, losses
+        )
+
+
+def _pack(pool: Pool, target: Target) -> _Bits:
+    weights = as_integers(target.weights, 2.0**51)
+    levels = np.unique(weights[weights > 0])
+    pieces: list[list[Array]] = [[] for _ in levels]
+    fixed = 0
+    for rows in pool.blocks():
+        right = pool.read(rows) == target.values[rows]
+        some_right = right.any(axis=0)
+        contested = some_right & ~right.all(axis=0)
+        fixed += 2 * int(weights[rows][~some_right].sum())
+        for group, level in zip(pieces, levels, strict=True):
+            chosen = contested & (weights[rows] == level)
+            group.append(_words(right if chosen.all() else right.compress(chosen, axis=1)))
+    right = np.concatenate([piece for group in pieces for piece in group], axis=1)
+    lengths = [sum(piece.shape[1] for piece in group) for group in pieces]
+    bounds = np.cumsum([0, *lengths]).astype(np.uint64)
+    real = np.bitwise_or.reduce(right, axis=0)  # some member is right on every contested row
+    return _Bits(right, real, bounds, levels, fixed, 2.0 * weights.sum())
+
+
+def _words(flags: Array) -> Array:
+    words = np.zeros((len(flags), -(-flags.shape[1] // 64)), np.uint64)
+    packed = np.packbits(flags, axis=1)
+    words.view(np.uint8)[:, : packed.shape[1]] = packed
+    return words
+
+
+@helper
+def _end_of_planes(size: int) -> int:
+    """The row after the last plane that a count of up to `size` can reach."""
+    end = _PLANES
+    while size > 0:
+        size >>= 1
+        end += 1
+    return end
+
+
+@kernel
+def _move(right: Array, state: Array, size: int, member: int, step: int) -> int:
+    """Add or subtract one member's bits, by ripple carry. Returns the new size."""
+    borrow = uint64(0) if step > 0 else ~uint64(0)
+    for word in range(right.shape[1]):
+        state[_CARRY, word] = right[member, word]
+    for plane in range(_PLANES, _end_of_planes(max(size, size + step))):
+        for word in range(right.shape[1]):
+            bits, carry = state[plane, word], state[_CARRY, word]
+            state[plane, word] = bits ^ carry
+            state[_CARRY, word] = (bits ^ borrow) & carry
+    return size + step
+
+
+@kernel
+def _load(right: Array, counts: Array, state: Array) -> int:
+    """Count a subset's right votes into blank planes. Returns its size."""
+    size = int64(0)
+    for member in range(len(counts)):
+        for _ in range(counts[member]):
+            size = _move(right, state, size, member, int64(1))
+    return size
+
+
+@helper
+def _compare(real: Array, state: Array, size: int, level: int) -> None:
+    """Mark the rows with fewer right votes than `level`, and those with just that many."""
+    for word in range(len(real)):
+        state[_BELOW, word] = 0
+        state[_LEVEL, word] = real[word]
+    for plane in range(_end_of_planes(size) - 1, _PLANES - 1, -1):
+        wanted = ~uint64(0) if level >> (plane - _PLANES) & 1 else uint64(0)
+        for word in range(len(real)):
+            differs = state[_LEVEL, word] & (state[plane, word] ^ wanted)
+            state[_BELOW, word] |= differs & wanted
+            state[_LEVEL, word] ^= differs
+
+
+@helper
+def _overlap(a: Array, row_a: int, b: Array, row_b: int, bounds: Array, weights: Array) -> int:
+    """The weight of the rows that are set in both bit strings."""
+    total = 0
+    for group in range(len(weights)):
+        count = 0
+        for word in range(bounds[group], bounds[group + 1]):
+            count += popcount(a[row_a, word] & b[row_b, word])
+        total += count * weights[group]
+    return total
+
+
+@helper
+def _marked(state: Array, row: int, bounds: Array, weights: Array) -> int:
+    return _overlap(state, int64(row), state, int64(row), bounds, weights)
+
+
+@kernel
+def _score(
+    right: Array,
+    real: Array,
+    bounds: Array,
+    weights: Array,
+    fixed: int,
+    whole: float,
+    subsets: Array,
+    state: Array,
+    losses: Array,
+) -> None:
+    for subset in range(len(subsets)):
+        size = _load(right, subsets[subset], state)
+        _compare(real, state, size, size // 2)
+        below = _marked(state, int64(_BELOW), bounds, weights)
+        level = _marked(state, int64(_LEVEL), bounds, weights)
+        halves = fixed + 2 * below + (1 + size % 2) * level
+        losses[subset] = halves / whole if size else np.inf
+        for plane in range(_PLANES, _end_of_planes(size)):
+            for word in range(len(real)):
+                state[plane, word] = 0
+
+
+@kernel
+def _peek(
+    right: Array,
+    real: Array,
+    bounds: Array,
+    weights: Array,
+    fixed: int,
+    whole: float,
+    state: Array,
+    size: int,
+    members: Array,
+    steps: Array,
+    n_tried: int,
+    losses: Array,
+) -> None:
+    _compare(real, state, size, size // 2)
+    below = fixed + 2 * _marked(state, int64(_BELOW), bounds, weights)
+    level = _marked(state, int64(_LEVEL), bounds, weights)
+    for word in range(len(real)):
+        state[_NEAR, word] = state[_LEVEL, word]
+    # The losses if the flipped member were wrong on every near row, and what each right vote is
+    # worth. At an even size the near rows are tied; at an odd size they are won or lost by one.
+    adding, removing, worth = below + 2 * level, below, 2
+    if size % 2:
+        _compare(real, state, size, size // 2 + 1)
+        adding += _marked(state, int64(_LEVEL), bounds, weights)
+        removing, worth = below + level, 1
+        for word in range(len(real)):
+            state[_NEAR, word] |= state[_LEVEL, word]
+    for index in range(n_tried):
+        change = worth * _overlap(right, members[index], state, int64(_NEAR), bounds, weights)
+        if steps[index] > 0:
+            losses[index] = (adding - change) / whole
+        else:
+            losses[index] = (removing + change) / whole if size > 1 else np.inf
+
+
+@kernel
+def _descend(
+    right: Array,
+    real: Array,
+    bounds: Array,
+    weights: Array,
+    fixed: int,
+    whole: float,
+    state: Array,
+    size: int,
+    counts: Array,
+    bias: Array,
+    members: Array,
+    steps: Array,
+    tried: Array,
+    order: Array,
+    losses: Array,
+) -> int:
+    bits = right, real, bounds, weights, fixed, whole
+    for index in range(len(order)):
+        n_free = list_flips(counts, bias, members, steps)
+        _peek(*bits, state, size, members, steps, n_free, tried)
+        best = lock_best(tried, members, n_free, bias)
+        order[index], losses[index] = members[best], tried[best]
+        counts[members[best]] += steps[best]
+        size = _move(right, state, size, members[best], steps[best])
+    return size

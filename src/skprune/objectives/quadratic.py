@@ -1,0 +1,99 @@
+"""Squared losses of a mean: the Brier score and mean squared error."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from skprune._checks import check_number
+from skprune._threads import thread_map
+from skprune._typing import Array
+from skprune.front import Point
+from skprune.objectives._gram import GramScorer
+from skprune.objectives.base import Objective, Scorer
+from skprune.objectives.moments import Moments
+from skprune.pool import Pool
+from skprune.target import Target
+
+
+@dataclass(frozen=True)
+class Quadratic(Objective):
+    """A squared loss, searched through one Gram matrix.
+
+    Parameters
+    ----------
+    prior_rows : float, default 0
+        Guards against overfitting a few rows. The search adds ``prior_rows / rows`` times the
+        variance that a mean of k independent members would have, so a small subset must earn its
+        place. The term vanishes as rows grow.
+    """
+
+    prior_rows: float = 0
+    takes_out_of_bag = True
+
+    def __post_init__(self) -> None:
+        check_number("prior_rows", self.prior_rows)
+
+    def bind(self, pool: Pool, target: Target) -> Scorer:
+        if pool.kind == "scores":
+            return super().bind(pool, target)
+        return self.scorer(Moments.of(pool, target), pool.member_weights)
+
+    def bind_folds(
+        self, pool: Pool, target: Target, folds: Sequence[Array], n_jobs: int | None = None
+    ) -> Callable[[int | None], Scorer]:
+        if pool.kind == "scores" or not folds:
+            return super().bind_folds(pool, target, folds)
+        parts = list(
+            thread_map(lambda rows: Moments.of(pool.take(rows), target.take(rows)), folds, n_jobs)
+        )
+
+        def without(fold: int | None) -> Scorer:
+            kept = [part for index, part in enumerate(parts) if index != fold]
+            return self.scorer(reduce(add, kept), pool.member_weights)
+
+        return without
+
+    def scorer(self, moments: Moments, member_weights: Array | None = None) -> Scorer:
+        gram = moments.gram()
+        if self.prior_rows:
+            spread = max(gram.diagonal().mean() - gram.mean(), 0)
+            effective_rows = np.mean(moments.support) * moments.weight / moments.squared_weight
+            gram = gram + np.eye(len(gram)) * (spread * self.prior_rows / effective_rows)
+        return GramScorer(gram, moments.weight, member_weights)
+
+    def evaluate(self, pool: Pool, target: Target, points: Sequence[Point]) -> Array:
+        if pool.out_of_bag is None:
+            return super().evaluate(pool, target, points)
+        moments = Moments.of(pool, target)
+        scorer = GramScorer(moments.gram(), moments.weight, pool.member_weights)
+        return scorer.score(np.array([point.weights for point in points], np.uint8))
+
+
+@dataclass(frozen=True)
+class Brier(Quadratic):
+    """The Brier score of probabilities or vote shares, as scikit-learn scales it.
+
+    That is the squared error summed over classes, and halved for two classes.
+    """
+
+    name = "brier"
+    tasks = ("classification",)
+
+    def loss(self, target: Target, combined: Array) -> float:
+        n_classes = combined.shape[1]
+        residuals = combined - np.eye(n_classes)[target.values]
+        return target.mean(np.einsum("ij,ij->i", residuals, residuals)) / (1 + (n_classes == 2))
+
+
+@dataclass(frozen=True)
+class MSE(Quadratic):
+    """Mean squared error."""
+
+    name = "mse"
+    tasks = ("regression",)
+
+    def loss(self, target: Target, combined: Array) -> float:
+        return target.mean((combined - target.values) ** 2)
