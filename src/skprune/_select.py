@@ -1,0 +1,111 @@
+"""Search a pool of predictions."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skprune._checks import as_generator, check_amounts, look_up
+from skprune._clock import start_clock
+from skprune._typing import Array, Seed
+from skprune.front import Front
+from skprune.objectives import Objective, ObjectiveLike, as_objective
+from skprune.pool import Pool
+from skprune.search import Problem, Search, SearchLike, as_search
+from skprune.target import Target
+
+
+def select(
+    pool: Pool,
+    y: ArrayLike,
+    *,
+    method: SearchLike = "pep",
+    objective: ObjectiveLike = "auto",
+    cost: str | ArrayLike = "members",
+    sample_weight: ArrayLike | None = None,
+    time_limit: float | None = None,
+    progress: bool = True,
+    n_jobs: int | None = None,
+    random_state: Seed = 0,
+) -> Front:
+    """Find the subsets of a pool that best trade loss against cost.
+
+    Parameters
+    ----------
+    pool : Pool
+        The members' predictions, on rows that they were not trained on.
+    y : array of shape (rows,)
+    method : str or Search, default "pep"
+        A name from `skprune.search.METHODS`, or an object from `skprune.search`.
+    objective : str, Objective or callable, default "auto"
+        A name from `skprune.objectives.OBJECTIVES`, an object from `skprune.objectives`, or a
+        function ``(y_true, combined_prediction) -> loss``. "auto" is "error" for votes, "brier"
+        for probabilities and "mse" for values.
+    cost : str or array of shape (members,), default "members"
+        What to keep low beside the loss. A subset costs the sum over its members.
+    sample_weight : array of shape (rows,), optional
+    time_limit : float, optional
+        Seconds after which the best front so far is returned. A search that is cut short by it
+        is not repeatable.
+    progress : bool, default True
+        Show a bar for a long search, if on a terminal.
+    n_jobs : int, optional
+        Threads. The result does not depend on it.
+    random_state : int, Generator, RandomState or None, default 0
+
+    Returns
+    -------
+    Front
+        Its losses are those of the rows searched, so they are lower than on new rows.
+
+    Examples
+    --------
+    >>> import skprune
+    >>> votes = [[0, 1, 1, 1], [1, 1, 0, 1], [0, 0, 0, 1], [1, 0, 0, 0]]
+    >>> front = skprune.select(skprune.Pool.from_votes(votes), [0, 1, 0, 1])
+    >>> front.costs.tolist(), front.losses.tolist()
+    ([1.0, 3.0], [0.25, 0.0])
+    >>> front.pick().members.tolist()
+    [0, 1, 2]
+    """
+    if not isinstance(pool, Pool):
+        raise TypeError(
+            f"select needs a Pool, and got {type(pool).__name__}. Wrap predictions with "
+            "Pool.from_votes, from_probabilities or from_values; for a model, use skprune.prune."
+        )
+    target = Target.of(y, pool.classes, pool.n_rows, sample_weight)
+    if isinstance(objective, str) and objective == "auto":
+        objective = "mse" if pool.classes is None else "error" if pool.kind == "votes" else "brier"
+    search, loss = checked_pairing(pool, target, method, objective)
+    cost_name, costs = member_costs(pool, cost)
+    with start_clock(search.name, time_limit, progress) as clock:
+        scorer = loss.bind(pool, target)
+        problem = Problem(pool, target, scorer, costs, as_generator(random_state), clock, n_jobs)
+        return find_front(problem, search, loss, cost_name)
+
+
+def checked_pairing(
+    pool: Pool, target: Target, method: SearchLike, objective: ObjectiveLike
+) -> tuple[Search, Objective]:
+    search, loss = as_search(method), as_objective(objective)
+    search.check(pool, loss)
+    loss.check(pool, target)
+    return search, loss
+
+
+def member_costs(pool: Pool, cost: str | ArrayLike) -> tuple[str, Array]:
+    """The cost's name, and each member's cost."""
+    if not isinstance(cost, str):
+        return "cost", check_amounts("cost", cost, pool.n_members, "member")
+    known = {"members": np.ones(pool.n_members), **pool.costs}
+    costs = look_up("cost", cost, known, ", or one number for each member")
+    return cost, np.asarray(costs, np.float64)
+
+
+def find_front(problem: Problem, search: Search, objective: Objective, cost_name: str) -> Front:
+    proposals = search.run(problem)
+    points = problem.points(proposals)
+    if not points:
+        raise ValueError(
+            f"The objective {objective.name!r} was infinite for every subset tried. It must be "
+            "finite for some."
+        )
+    return Front(points, objective.name, cost_name, search.name, proposals.details)

@@ -1,0 +1,143 @@
+"""Pareto Ensemble Pruning."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from math import ceil, inf
+from typing import Literal
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from skprune._checks import check_count, check_number
+from skprune._threads import thread_map
+from skprune._typing import Array
+from skprune.search._evolution import Breeding, Evolution, published_iterations
+from skprune.search.base import DEFAULT_EFFORT, Problem, Proposals, Search
+
+_ITERATIONS_PER_MEMBER = 500
+_ITERATIONS_PER_WALK = 100  # in time taken
+# Far below any real difference between two losses, and far above rounding.
+_TIE_BREAK = 1e-12
+
+
+@dataclass(frozen=True)
+class PEP(Search):
+    """Pareto Ensemble Pruning (Qian, Yu and Zhou, AAAI 2015).
+
+    An archive holds the subsets that no other beats on both loss and cost. Each iteration mutates
+    one of them. A child that enters the archive starts a variable-depth search (VDS), whose
+    subsets are offered in turn.
+
+    ``PEP()`` is the published algorithm. The name ``"pep"`` stands for ``PEP.tuned()``.
+
+    Parameters
+    ----------
+    iterations : int or "published", optional
+        ``"published"`` is n^2 ln n for n members. The default is the published budget of 100
+        members, or 500 a member for larger pools; fewer with `explore`, which makes them slower.
+        It is cut short after a few seconds' worth of work. That work is reckoned from sizes and
+        not timed, so a seed always gives the same result.
+    greedy_start : bool, default False
+        Offer the walk from the empty set first, so that the front is at least as good as
+        Reduce-Error's on any budget.
+    depth : int, optional
+        The most flips in a walk. By default a walk flips every member.
+    crossover : float, default 0
+        The share of children made by uniform crossover of two parents before they mutate.
+    explore : float, default 0
+        The share of children that start a walk even if the archive rejects them.
+    random_ties : bool, default False
+        Break ties in a walk at random, and not by the lowest index.
+    weigh_costs : bool, default False
+        Make walks trade loss against cost at about the front's own rate, and not seek loss alone.
+    restarts : int, default 1
+        Independent runs that share the budget and pool their fronts. `n_jobs` runs them at once.
+    """
+
+    iterations: int | Literal["published"] | None = None
+    greedy_start: bool = False
+    depth: int | None = None
+    crossover: float = 0.0
+    explore: float = 0.0
+    random_ties: bool = False
+    weigh_costs: bool = False
+    restarts: int = 1
+    name = "pep"
+
+    def __post_init__(self) -> None:
+        if self.iterations != "published":
+            check_count("iterations", self.iterations)
+        check_count("depth", self.depth)
+        check_count("restarts", self.restarts)
+        check_number("crossover", self.crossover, most=1)
+        check_number("explore", self.explore, most=1)
+
+    @classmethod
+    def tuned(cls) -> PEP:
+        """The settings that reached the best fronts in equal time (see docs/benchmarks.md)."""
+        return cls(
+            greedy_start=True, depth=20, explore=0.1, random_ties=True, weigh_costs=True, restarts=2
+        )
+
+    def run(self, problem: Problem) -> Proposals:
+        n, most_effort = problem.n_members, inf
+        if self.iterations is None:
+            iterations = max(published_iterations(100), _ITERATIONS_PER_MEMBER * n * (n > 100))
+            most_effort = problem.effort
+            fewer = (1 + _ITERATIONS_PER_WALK * self.explore) * DEFAULT_EFFORT / most_effort
+            iterations = ceil(iterations / fewer)
+        elif self.iterations == "published":
+            iterations = published_iterations(n)
+        else:
+            iterations = self.iterations
+        empty = np.zeros(n, bool)
+        greedy = None
+        if self.greedy_start:
+            greedy = problem.scorer.walk(empty, stop=problem.clock.expired)
+        breeding = Breeding(crossover_rate=self.crossover, forced_rate=self.explore)
+        rngs = problem.rng.spawn(self.restarts)
+
+        def evolve(index: int) -> Proposals:
+            rounds_left = -((index - self.restarts) // effective_n_jobs(problem.n_jobs))
+            clock = problem.clock.part(1 / self.restarts, 1 / rounds_left)
+            own = replace(problem, rng=rngs[index], clock=clock)
+            evolution = Evolution(own, problem.costs, self._walk)
+            evolution.offer(own.rng.random(n) < 0.5)
+            if greedy is not None:
+                evolution.offer(empty, greedy, inf)
+                evolution.effort = 0
+            share = (iterations + index) // self.restarts
+            evolution.run(breeding, share, most_effort / self.restarts)
+            if not evolution.proposals().counts.any():  # only the empty set so far
+                evolution.offer(~empty)
+            return evolution.proposals()
+
+        runs = list(thread_map(evolve, range(self.restarts), problem.n_jobs))
+        return Proposals(
+            np.concatenate([run.counts for run in runs]),
+            np.concatenate([run.losses for run in runs]),
+            {name: sum(run.details[name] for run in runs) for name in runs[0].details},
+        )
+
+    def _walk(self, evolution: Evolution, start: Array) -> tuple[Array, Array]:
+        problem, bias = evolution.problem, None
+        if self.random_ties or self.weigh_costs:
+            bias = self._bias(evolution, start)
+        return problem.scorer.walk(start, depth=self.depth, bias=bias, stop=problem.clock.expired)
+
+    def _bias(self, evolution: Evolution, start: Array) -> Array:
+        problem, archive = evolution.problem, evolution.archive
+        bias = np.zeros(problem.n_members)
+        standing = evolution.standing
+        losses = archive.losses[standing]
+        if losses[0] == inf:
+            standing, losses = standing[1:], losses[1:]
+        if len(losses) and self.random_ties:
+            bias += problem.rng.random(len(bias)) * (_TIE_BREAK * abs(losses[0]))
+        cost = float(start @ archive.member_costs)
+        if len(losses) and cost and self.weigh_costs:
+            cheaper, dearer = np.interp([cost / 2, 2 * cost], archive.costs[standing], losses)
+            price = 2 * problem.rng.random() * (cheaper - dearer) / (1.5 * cost)
+            bias += np.where(start, -price, price) * archive.member_costs
+        return bias
