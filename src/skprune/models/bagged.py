@@ -1,0 +1,149 @@
+"""What scikit-learn's forests and bagging models have in common."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from copy import copy, deepcopy
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from skprune._rows import count_rows, take_rows
+from skprune._typing import Array, Rows
+from skprune.models.base import Adapter, Overlap, pickled_size
+from skprune.models.overlap import overlap_of_members, overlap_of_trees
+from skprune.pool import BLOCK_CELLS, LazyRows, Pool
+from skprune.target import Target
+
+# These describe the training run, grow with its rows, and are untrue of a subset.
+_STALE = ("oob_score_", "oob_decision_function_", "oob_prediction_", "_sample_weight")
+
+# The time that one more tree adds to a prediction, in node visits.
+_TREE_OVERHEAD = 2
+
+
+class BaggedAdapter(Adapter):
+    """An equally weighted mean of members, each trained on its own draw of the rows."""
+
+    #: The attributes that hold one item for each member.
+    per_member: ClassVar[tuple[str, ...]] = ("estimators_",)
+
+    def __init__(self, model: Any) -> None:
+        check_is_fitted(model)
+        # A shallow snapshot, so that refitting the caller's model does not change a Result.
+        super().__init__(copy(model))
+        self.model.estimators_ = list(model.estimators_)
+        self.model.verbose = 0
+        self._verbose = model.verbose
+
+    @property
+    def n_members(self) -> int:
+        return len(self.model.estimators_)
+
+    @cached_property
+    def trees(self) -> list[Any] | None:
+        """Each member's `tree_`, or None unless all members are scikit-learn's own trees."""
+        members = self.model.estimators_
+        if all(type(member).__module__.startswith("sklearn.tree.") for member in members):
+            return [member.tree_ for member in members]
+        return None
+
+    @abstractmethod
+    def leaves(self, X: Any, members: slice = slice(None)) -> Array:
+        """The leaf that each tree sends each row to, of shape (members, rows)."""
+
+    def each_trees_leaves(self, X: Any) -> Iterator[Array]:
+        """Each tree's leaves for all rows, computed only as far as they are asked for."""
+        start, step = 0, 2
+        while start < self.n_members:
+            yield from self.leaves(X, slice(start, start + step))
+            start += step
+            step = max(1, min(4 * step, BLOCK_CELLS // count_rows(X)))
+
+    def bags(self) -> Iterator[Array] | None:
+        """Each member's draw of the training rows, or None if the model no longer knows them."""
+        if not hasattr(self.model, "_sample_weight"):
+            return None
+        return (self.subset([j]).estimators_samples_[0] for j in range(self.n_members))
+
+    @cached_property
+    def node_predictions(self) -> list[Array]:
+        """Each tree's prediction at each node: values, probabilities or, if all are sure, votes."""
+        assert self.trees is not None
+        if self.classes is None:
+            return [tree.value[:, 0, 0] for tree in self.trees]
+        tables = [
+            self.spread_over_classes(member, tree.value[:, 0])
+            for member, tree in zip(self.model.estimators_, self.trees, strict=True)
+        ]
+        for tree, table in zip(self.trees, tables, strict=True):
+            at_leaves = table[tree.children_left < 0]
+            if ((at_leaves != 0) & (at_leaves != 1)).any():
+                return tables
+        code = np.min_scalar_type(len(self.classes))
+        return [table.argmax(axis=1).astype(code) for table in tables]
+
+    def spread_over_classes(self, member: Any, probabilities: Array) -> Array:
+        """Give a member that missed some classes a zero column for each."""
+        assert self.classes is not None
+        if probabilities.shape[1] == len(self.classes):
+            return probabilities
+        spread = np.zeros((len(probabilities), len(self.classes)))
+        spread[:, member.classes_.astype(np.intp)] = probabilities
+        return spread
+
+    def read(self, X: Any) -> Pool:
+        table = self.node_predictions[0]
+        shape = (self.n_members, count_rows(X), *table.shape[1:])
+        predictions = LazyRows(shape, partial(self._read_trees, X))
+        if self.classes is None:
+            return Pool(predictions, "values")
+        return Pool(predictions, "votes" if table.ndim == 1 else "probabilities", self.classes)
+
+    def _read_trees(self, X: Any, rows: Rows) -> Array:
+        leaves, tables = self.leaves(take_rows(X, rows)), self.node_predictions
+        block = np.empty(leaves.shape + tables[0].shape[1:], tables[0].dtype)
+        for member, table in enumerate(tables):
+            table.take(leaves[member], axis=0, out=block[member], mode="clip")
+        return block
+
+    def subset(self, members: Any) -> Any:
+        """A shallow copy of the model that shares these members with it."""
+        model = copy(self.model)
+        for name in self.per_member:
+            held = getattr(model, name)
+            picked = held[members] if isinstance(held, np.ndarray) else [held[j] for j in members]
+            setattr(model, name, picked)
+        model.n_estimators = len(members)
+        return model
+
+    def rebuild(self, weights: Array, shift: Array | float = 0.0) -> Any:
+        model = self.subset(np.repeat(np.arange(self.n_members), weights.astype(np.intp)))
+        for name in _STALE:
+            if getattr(model, name, None) is not None:
+                delattr(model, name)
+        model.verbose = self._verbose
+        return deepcopy(model)
+
+    def find_overlap(self, X: Any, pool: Pool, target: Target) -> Overlap | None:
+        # No public attribute gives the number of training rows.
+        n_trained = getattr(self.model, "_n_samples", None)
+        if self.trees is None:
+            return overlap_of_members(pool, target, n_trained, self.bags)
+        leaves = partial(self.each_trees_leaves, X)
+        return overlap_of_trees(self.trees, leaves, pool, target, n_trained, self.bags)
+
+    def member_nodes(self) -> Array | None:
+        return None if self.trees is None else np.array([tree.node_count for tree in self.trees])
+
+    def member_bytes(self) -> Array:
+        return np.array([pickled_size(member) for member in self.model.estimators_])
+
+    def member_latencies(self, X: Any) -> Array:
+        if self.trees is None:
+            return super().member_latencies(X)
+        visits = [tree.n_node_samples.sum() / tree.n_node_samples[0] for tree in self.trees]
+        return _TREE_OVERHEAD + np.array(visits)

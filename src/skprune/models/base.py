@@ -1,0 +1,140 @@
+"""The interface between skprune and one family of models."""
+
+from __future__ import annotations
+
+import pickle
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skprune._typing import Array
+from skprune.pool import LazyRows, Pool
+from skprune.target import Target
+from skprune.trees.flat import Trees
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """The finding that some rows are the model's own training rows.
+
+    Attributes
+    ----------
+    out_of_bag : array or LazyRows of shape (members, rows), or None
+        True where the member never saw the row. None if that cannot be worked out.
+    obstacle : str
+        Why it cannot, as a clause for an error message.
+    """
+
+    out_of_bag: Array | LazyRows | None = None
+    obstacle: str = ""
+
+
+class Adapter(ABC):
+    """Reads and rebuilds the models of one family. It never changes the model that it is given.
+
+    Implement `accepts`, `n_members`, `read` and `rebuild`, and pass the class to `register`. The
+    constructor should refuse, by name, any variant that cannot be rebuilt exactly.
+    """
+
+    #: How far a rebuilt model's output may be from the pool's, relative to its scale.
+    precision = 1e-6
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    @classmethod
+    @abstractmethod
+    def accepts(cls, model: Any) -> bool:
+        """Whether `model` is of this family. It must not import an optional library."""
+
+    @property
+    @abstractmethod
+    def n_members(self) -> int: ...
+
+    @property
+    def classes(self) -> Array | None:
+        """The labels, in the order of the model's probabilities, or None for regression."""
+        classes = getattr(self.model, "classes_", None)
+        return None if classes is None else np.asarray(classes)
+
+    @abstractmethod
+    def read(self, X: Any) -> Pool:
+        """The members' predictions, under the model's own combining rule.
+
+        Give the pool a `LazyRows`, so that many rows are read a block at a time.
+        """
+
+    @abstractmethod
+    def rebuild(self, weights: Array, shift: Array | float = 0.0) -> Any:
+        """A new model of the same class, which gives ``pool.combine(weights, shift)``."""
+
+    def predict(self, X: Any) -> Array:
+        """The model's labels or values."""
+        return np.asarray(self.model.predict(X))
+
+    def predict_proba(self, X: Any) -> Array | None:
+        """The model's probabilities, if it has any."""
+        return self.model.predict_proba(X) if hasattr(self.model, "predict_proba") else None
+
+    def agrees(self, X: Any, combined: Array) -> bool:
+        """Whether the model's own output on `X` is what a pool's `combine` gave."""
+        if self.classes is None:
+            slack = self.precision * np.abs(combined).max()
+            return np.allclose(self.predict(X).ravel(), combined, rtol=0, atol=slack)
+        probabilities = self.predict_proba(X)
+        if probabilities is not None:
+            return np.allclose(probabilities, combined, rtol=0, atol=self.precision)
+        chosen = self.predict(X).reshape(-1, 1) == self.classes
+        return bool(((combined * chosen).sum(axis=1) >= combined.max(axis=1) - 1e-9).all())
+
+    def find_overlap(self, X: Any, pool: Pool, target: Target) -> Overlap | None:
+        """Whether these are training rows. None means that they look fresh."""
+        return None
+
+    def read_trees(self) -> Trees:
+        """The model as flat trees, for `compress` and for export."""
+        raise TypeError(f"{type(self.model).__name__} is not made of trees that skprune can read.")
+
+    def tree_leaves(self, X: Any) -> Array:
+        """For each tree of `read_trees` and each row, the leaf's index among all their nodes."""
+        raise TypeError(f"{type(self.model).__name__} cannot be compressed. Use skprune.prune.")
+
+    def rebuild_trees(self, trees: Trees) -> Any:
+        """A new model of the same class, from some of its trees, cut back and with new values."""
+        raise TypeError(f"{type(self.model).__name__} cannot be compressed. Use skprune.prune.")
+
+    def member_nodes(self) -> Array | None:
+        """Each member's tree nodes, leaves included. None unless all members are trees."""
+        return None
+
+    def n_nodes(self) -> int | None:
+        nodes = self.member_nodes()
+        return None if nodes is None else int(nodes.sum())
+
+    def member_bytes(self) -> Array:
+        """Roughly what each member adds to the pickled model."""
+        nodes = self.member_nodes()
+        if nodes is not None:
+            return nodes * (pickled_size(self.model) / nodes.sum())
+        return np.array([pickled_size(self.rebuild(one)) for one in np.eye(self.n_members)])
+
+    def member_latencies(self, X: Any) -> Array:
+        """Each member's time to predict rows like `X`, in any unit."""
+        nodes = self.member_nodes()
+        return np.ones(self.n_members) if nodes is None else 1 + np.log2(nodes)
+
+
+class _ByteCounter:
+    size = 0
+
+    def write(self, data: Any) -> None:
+        self.size += memoryview(data).nbytes
+
+
+def pickled_size(model: Any) -> int:
+    """The length of ``pickle.dumps(model)``, without holding it in memory."""
+    counter = _ByteCounter()
+    pickle.dump(model, counter)
+    return counter.size

@@ -1,0 +1,210 @@
+"""Recognise a model's own training rows, and work out which members never saw each.
+
+Three kinds of evidence are used, strongest first.
+
+1. Replay: the rows, in this order, put exactly each tree's recorded counts in its leaves.
+2. Cover: in any order, every leaf receives at least the rows that it was grown on, where fresh
+   rows would leave many leaves short.
+3. Recall: the members that get a row wrong are just those whose bags left out one training row.
+   This finds any part of the training set, but only where members fit their own rows exactly.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from skprune._typing import Array, Rows
+from skprune.models.base import Overlap
+from skprune.pool import LazyRows, Pool
+from skprune.target import Target
+
+Bags = Callable[[], Iterator[Array] | None]
+
+_REPLAYED_TREES = 10
+# Fresh rows must be expected to leave this many leaves short before none being short counts.
+_LEAST_SHORT_LEAVES, _LEAST_SHORT_PER_TREE = 12, 0.5
+# Leaf counts stray from the recorded ones by about 0.6 of Poisson variance on the training rows,
+# and by 1.6 or more on as many fresh rows.
+_MOST_DISPERSION = 0.9
+_MOST_ROWS_TESTED, _MOST_ROWS_TRACED = 2000, 64
+_MOST_TRACED_MEMBERS, _MOST_TRACED_CELLS = 128, 2**25
+_LEAST_Z_SCORE = 5
+
+_ONLY_SOME = "they are not the whole training set, so it is not known which member saw which"
+_NO_BOOTSTRAP = "every member was trained on nearly all of them (as with bootstrap=False)"
+_SHUFFLED = "they are not exactly the training rows in their training order, which this model needs"
+
+
+def overlap_of_trees(
+    trees: Sequence[Any],
+    leaves: Callable[[], Iterator[Array]],
+    pool: Pool,
+    target: Target,
+    n_trained: int | None,
+    bags: Bags,
+) -> Overlap | None:
+    """For scikit-learn `tree_` objects. `leaves` yields each tree's leaf for every row."""
+    same_size = n_trained == len(target)
+    if same_size and (drawn := bags()) is not None and _replays(trees, leaves(), drawn):
+        return _from_bags(bags(), pool)
+    recorded = (np.where(tree.children_left < 0, tree.n_node_samples, 0) for tree in trees)
+    if covers(zip(recorded, leaves(), strict=True), same_size):
+        return _from_leaves(trees, leaves(), pool, target)
+    wrong = _mistakes(pool, target)
+    # A grown tree errs on new rows about as often as it spent a leaf on a training row.
+    due = np.mean([(tree.n_leaves - 2) / tree.n_node_samples[0] for tree in trees]) * len(wrong)
+    if due >= 10 and wrong.mean(axis=1).sum() < 0.02 * due:
+        return Overlap(obstacle=_NO_BOOTSTRAP)
+    return Overlap(obstacle=_ONLY_SOME) if _recalled(wrong, n_trained, bags()) else None
+
+
+def overlap_of_members(
+    pool: Pool, target: Target, n_trained: int | None, bags: Bags
+) -> Overlap | None:
+    """For bagged members of any kind: do they do better on the rows that their bags name?"""
+    if n_trained == len(target) and (drawn := bags()) is not None:
+        overlap = _from_bags(drawn, pool)
+        if overlap.out_of_bag is not None and _better_in_bag(pool, target, overlap.out_of_bag):
+            return overlap
+    recalled = _recalled(_mistakes(pool, target), n_trained, bags())
+    return Overlap(obstacle=_SHUFFLED) if recalled else None
+
+
+def covers(trees: Iterable[tuple[Array, Array]], same_size: bool) -> bool:
+    """Whether the rows hold all the training rows.
+
+    Each of `trees` gives the distinct training rows recorded in each leaf, and each row's leaf.
+    `same_size` says that there are just as many rows as the model was trained on.
+    """
+    short = strayed = freedom = n_trees = 0.0
+    for recorded, leaves in trees:
+        arrived = np.bincount(leaves, minlength=len(recorded))
+        if (arrived < recorded).any():
+            return False
+        arrived, recorded = arrived[recorded > 0], recorded[recorded > 0]
+        ratio = len(leaves) / recorded.sum()
+        if len(recorded) > 1:
+            # A fresh count is negative binomial, given the recorded one.
+            short += special.betainc(recorded, recorded, 1 / (1 + ratio)).sum()
+        strayed += ((arrived - ratio * recorded) ** 2 / (ratio * recorded)).sum()
+        freedom += len(recorded) - 1
+        n_trees += 1
+    if same_size and strayed < _MOST_DISPERSION * freedom:
+        return True
+    return short >= max(_LEAST_SHORT_LEAVES, _LEAST_SHORT_PER_TREE * n_trees)
+
+
+def _sample(pool: Pool) -> Array:
+    return np.arange(0, pool.n_rows, -(-pool.n_rows // _MOST_ROWS_TESTED))
+
+
+def _mistakes(pool: Pool, target: Target) -> Array:
+    """Where members are not exactly right, on a sample of the rows: shape (rows, members)."""
+    sample = _sample(pool)
+    part, truth = pool.take(sample), target.values[sample]
+    if pool.classes is None:
+        return ~np.isclose(part.read(), truth, rtol=1e-9, atol=0).T
+    return np.hstack([part.read_votes(rows) != truth[rows] for rows in part.blocks()]).T
+
+
+def _recalled(wrong: Array, n_trained: int | None, bags: Iterator[Array] | None) -> bool:
+    """Whether most hard rows are got wrong only by members that all missed one training row."""
+    if bags is None or n_trained is None:
+        return False
+    wrong = wrong[:, : min(_MOST_TRACED_MEMBERS, max(32, _MOST_TRACED_CELLS // n_trained))]
+    saw = np.array(
+        [np.bincount(bag, minlength=n_trained) > 0 for bag in islice(bags, wrong.shape[1])]
+    )
+    # Weighted draws leave some rows out of most bags, so each training row has its own odds.
+    misses, n_rows = np.unique(len(saw) - saw.sum(axis=0), return_counts=True)
+    n_wrong = wrong.sum(axis=1)
+    by_chance = special.comb(misses, n_wrong[:, None]) @ n_rows / special.comb(len(saw), n_wrong)
+    telling = np.flatnonzero(by_chance < 0.05)[:_MOST_ROWS_TRACED]
+    bits = np.packbits(saw, axis=1)
+    padding = np.packbits(np.arange(8 * bits.shape[1]) >= n_trained)
+    traced = sum((np.bitwise_or.reduce(bits[wrong[row]]) | padding).min() < 255 for row in telling)
+    return bool(traced >= max(4, len(telling) / 2))
+
+
+def _replays(trees: Sequence[Any], leaves: Iterator[Array], bags: Iterator[Array]) -> bool:
+    splits = 0
+    for tree, own, bag in islice(zip(trees, leaves, bags, strict=True), _REPLAYED_TREES):
+        in_bag = np.bincount(bag, minlength=len(own)) > 0
+        arrived, is_leaf = (
+            np.bincount(own[in_bag], minlength=tree.node_count),
+            tree.children_left < 0,
+        )
+        if not np.array_equal(arrived[is_leaf], tree.n_node_samples[is_leaf]):
+            return False
+        splits += tree.node_count // 2
+    return splits > 0
+
+
+def _better_in_bag(pool: Pool, target: Target, out_of_bag: Array | LazyRows) -> bool:
+    sample = _sample(pool)
+    block, truth = pool.read(sample), target.values[sample]
+    unseen = Pool(out_of_bag, "votes").read(sample)
+    if pool.kind == "probabilities":
+        losses = 1 - block[:, np.arange(len(sample)), truth]
+    else:
+        losses = (block != truth) * 1.0 if pool.kind == "votes" else np.abs(block - truth)
+    # Within each row, so that its difficulty cancels. Bags mean nothing to fresh rows.
+    gains = ((losses - losses.mean(axis=0)) * unseen).sum(axis=0)
+    return bool(gains.sum() > _LEAST_Z_SCORE * np.sqrt((gains**2).sum()))
+
+
+def _from_bags(bags: Iterator[Array] | None, pool: Pool) -> Overlap:
+    assert bags is not None
+    return _packed((np.bincount(bag, minlength=pool.n_rows) == 0 for bag in bags), pool)
+
+
+def _from_leaves(
+    trees: Sequence[Any], leaves: Iterator[Array], pool: Pool, target: Target
+) -> Overlap:
+    """Draw which rows each tree missed, from how many of each leaf's rows it recorded.
+
+    Rows with the same leaf and the same label have the same residual, so it does not matter which
+    of them are drawn: the out-of-bag products come out right on average.
+    """
+    rng = np.random.default_rng(0)
+    pure = np.mean([_share_in_pure_leaves(tree) for tree in trees]) > 0.9
+    weighted = any((tree.weighted_n_node_samples % 1).any() for tree in trees)
+    lacks_classes = any(tree.value.shape[2] != max(pool.n_classes, 1) for tree in trees)
+    if lacks_classes or (not pure and (weighted or pool.classes is None)):
+        return Overlap(obstacle=_SHUFFLED)
+
+    def unseen(tree: Any, own: Array) -> Array:
+        if pool.classes is None:
+            agrees = np.isclose(tree.value[own, 0, 0], target.values, rtol=1e-7, atol=1e-7)
+            cells, recorded = 2 * own + agrees, tree.n_node_samples[own] * agrees
+        else:
+            cells = own * pool.n_classes + target.values
+            recorded = tree.n_node_samples[own] * tree.value[own, 0, target.values]
+        return rng.random(len(own)) * np.bincount(cells)[cells] >= recorded
+
+    return _packed(map(unseen, trees, leaves), pool)
+
+
+def _share_in_pure_leaves(tree: Any) -> float:
+    """Repeated rows with different targets keep even a fully grown tree a little short of 1."""
+    rounding = 1e-9 * tree.impurity[0] + 1e-13 * np.abs(tree.value[0]).max() ** 2
+    pure = (tree.children_left < 0) & (tree.impurity <= rounding)
+    return float(tree.n_node_samples[pure].sum() / tree.n_node_samples[0])
+
+
+def _packed(unseen: Iterable[Array], pool: Pool) -> Overlap:
+    bits = np.array([np.packbits(own) for own in unseen])
+    if np.bitwise_count(bits).sum() < 0.1 * pool.n_members * pool.n_rows:
+        return Overlap(obstacle=_NO_BOOTSTRAP)
+    return Overlap(LazyRows((pool.n_members, pool.n_rows), partial(_unpack, bits, pool.n_rows)))
+
+
+def _unpack(bits: Array, n_rows: int, rows: Rows) -> Array:
+    rows = np.arange(*rows.indices(n_rows)) if isinstance(rows, slice) else rows
+    return bits.take(rows >> 3, axis=1) & (128 >> (rows & 7)).astype(np.uint8) > 0

@@ -1,0 +1,34 @@
+"""Find the adapter for a model."""
+
+from typing import Any, TypeVar
+
+from skprune.models import boosters
+from skprune.models.bagging import BaggingAdapter
+from skprune.models.base import Adapter
+from skprune.models.forest import ForestAdapter
+
+AdapterClass = TypeVar("AdapterClass", bound=type[Adapter])
+
+# The first that accepts a model serves it, so subclasses' adapters come before their parents'.
+_ADAPTERS: list[type[Adapter]] = [
+    ForestAdapter,
+    BaggingAdapter,
+    *boosters.ADAPTERS,
+]
+
+
+def register(adapter: AdapterClass) -> AdapterClass:
+    """Add an adapter, ahead of the built-in ones. It also works as a class decorator."""
+    _ADAPTERS.insert(0, adapter)
+    return adapter
+
+
+def adapt(model: Any) -> Adapter:
+    """The adapter for a fitted ensemble that is not inside a wrapper."""
+    for adapter in _ADAPTERS:
+        if adapter.accepts(model):
+            return adapter(model)
+    raise TypeError(
+        f"{type(model).__name__} is not an ensemble that skprune knows. Pass a fitted forest or "
+        "bagging model, or search the members' predictions with skprune.select."
+    )

@@ -1,0 +1,193 @@
+"""What `prune` and `compress` return."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skprune._checks import check_count, check_number
+from skprune._typing import Array
+from skprune.front import Front, Point
+from skprune.models.base import pickled_size
+from skprune.report import Report, compare
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The limits that a result must meet, and the loss that it may give up to be smaller."""
+
+    max_members: int | None = None
+    max_nodes: int | None = None
+    max_bytes: int | None = None
+    max_cost: float | None = None
+    tolerance: float | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("max_members", "max_nodes", "max_bytes"):
+            check_count(name, getattr(self, name))
+        check_number("max_cost", self.max_cost)
+        check_number("tolerance", self.tolerance)
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """The size limits that are set, by name."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: v for name, v in values.items() if v is not None and name != "tolerance"}
+
+    def refuse(self, name: str, least: float) -> ValueError:
+        return ValueError(
+            f"No model meets {name}={getattr(self, name):,}: the smallest has {least:,.10g}. "
+            f"Raise {name} to at least that."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """How each candidate's size does on rows that were not used to choose or fit it.
+
+    Attributes
+    ----------
+    metric : str
+    original : float
+        The original model's loss on those rows.
+    excess : array of shape (candidates,)
+        The loss above the original's.
+    margin : array of shape (candidates,)
+        The one-sided 95% margin of `excess`.
+    relative : bool
+        Whether a tolerance is a share of `original`, as for regression, and not a difference.
+    """
+
+    metric: str
+    original: float
+    excess: Array
+    margin: Array
+    relative: bool
+
+    @property
+    def losses(self) -> Array:
+        return self.original + self.excess
+
+    def allowance(self, tolerance: float | None) -> float:
+        """The excess that `tolerance` allows: by default 0.3 points, or 1% for regression."""
+        if tolerance is None:
+            tolerance = 0.01 if self.relative else 0.003
+        return tolerance * abs(self.original) if self.relative else tolerance
+
+
+class Candidates(ABC):
+    """The models that one search found, by rising cost, and how to build and choose among them.
+
+    Attributes
+    ----------
+    original : the model that was given
+    front : Front
+    points : sequence of Point
+        The front's points, and then any larger ones that are kept in case those lose too much.
+    held_out : HeldOut or None
+    """
+
+    original: Any
+    front: Front
+    points: Sequence[Point]
+    held_out: HeldOut | None
+
+    @abstractmethod
+    def build(self, index: int) -> Any:
+        """A new model for one point."""
+
+    @abstractmethod
+    def n_nodes(self, index: int) -> int | None: ...
+
+    @abstractmethod
+    def choose(self, allowed: Array, budget: Budget) -> int:
+        """The best of the points whose indices are `allowed`, all of which are within budget."""
+
+    def result(self, budget: Budget) -> Result:
+        allowed = np.arange(len(self.points))
+        for name, limit in budget.limits.items():
+            if name != "max_bytes":
+                sizes = np.array([self._size(name, index) for index in allowed.tolist()])
+                if sizes.min() > limit:
+                    raise budget.refuse(name, sizes.min())
+                allowed = allowed[sizes <= limit]
+        # Bytes are known only by building, so only the points that would be chosen are weighed.
+        least = np.inf
+        while len(allowed):
+            result = Result(self, self.choose(allowed, budget))
+            if budget.max_bytes is None or result.n_bytes <= budget.max_bytes:
+                return result
+            least = min(least, result.n_bytes)
+            allowed = allowed[allowed != result.index]
+        raise budget.refuse("max_bytes", least)
+
+    def _size(self, name: str, index: int) -> float:
+        if name == "max_nodes":
+            n_nodes = self.n_nodes(index)
+            if n_nodes is None:
+                raise ValueError("max_nodes needs members that are trees. Use max_bytes instead.")
+            return n_nodes
+        point = self.points[index]
+        return len(point.members) if name == "max_members" else point.cost
+
+
+class Result:
+    """A smaller model, with the trade-off that it was chosen from.
+
+    Attributes
+    ----------
+    model
+        The smaller model. It is made of the original library's classes, so it loads and predicts
+        without skprune.
+    members : array
+        The indices of the members kept.
+    n_nodes : int or None
+        Tree nodes in `model`, leaves included. A repeated tree is stored, and counted, once.
+    n_bytes : int
+        The size of `model` when pickled.
+    front : Front
+        The whole trade-off, in search loss.
+    held_out : HeldOut or None
+        The estimate that sizes are chosen by. `index` is this model's position in it.
+    """
+
+    def __init__(self, candidates: Candidates, index: int) -> None:
+        self.candidates, self.index = candidates, int(index)
+        self.front, self.held_out = candidates.front, candidates.held_out
+        self.point = candidates.points[index]
+        self.members = self.point.members
+        self.n_nodes = candidates.n_nodes(index)
+        self.model = candidates.build(index)
+
+    @cached_property
+    def n_bytes(self) -> int:
+        return pickled_size(self.model)
+
+    def at(
+        self,
+        *,
+        max_members: int | None = None,
+        max_nodes: int | None = None,
+        max_bytes: int | None = None,
+        max_cost: float | None = None,
+        tolerance: float | None = None,
+    ) -> Result:
+        """The result for another budget, from the same front and with no new search."""
+        return self.candidates.result(
+            Budget(max_members, max_nodes, max_bytes, max_cost, tolerance)
+        )
+
+    def report(self, X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Report:
+        """Size, speed and score before and after, on rows that nothing was fitted or chosen on."""
+        return compare(self.candidates.original, self.model, X, y, sample_weight=sample_weight)
+
+    def __repr__(self) -> str:
+        nodes = "" if self.n_nodes is None else f", {self.n_nodes:,} nodes"
+        kept = f"{len(self.members)} of {len(self.point.weights)} members"
+        return f"<Result: {type(self.model).__name__}, {kept}{nodes}>"
