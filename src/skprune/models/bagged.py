@@ -15,8 +15,10 @@ from skprune._rows import count_rows, take_rows
 from skprune._typing import Array, Rows
 from skprune.models.base import Adapter, Overlap, pickled_size
 from skprune.models.overlap import overlap_of_members, overlap_of_trees
+from skprune.models.sklearn_trees import among_all_nodes, cut_estimator, flatten
 from skprune.pool import BLOCK_CELLS, LazyRows, Pool
 from skprune.target import Target
+from skprune.trees.flat import Trees
 
 # These describe the training run, grow with its rows, and are untrue of a subset.
 _STALE = ("oob_score_", "oob_decision_function_", "oob_prediction_", "_sample_weight")
@@ -121,12 +123,54 @@ class BaggedAdapter(Adapter):
         return model
 
     def rebuild(self, weights: Array, shift: Array | float = 0.0) -> Any:
-        model = self.subset(np.repeat(np.arange(self.n_members), weights.astype(np.intp)))
+        members = np.repeat(np.arange(self.n_members), weights.astype(np.intp))
+        return self._standing_alone(self.subset(members))
+
+    def _standing_alone(self, model: Any) -> Any:
         for name in _STALE:
             if getattr(model, name, None) is not None:
                 delattr(model, name)
         model.verbose = self._verbose
         return deepcopy(model)
+
+    def member_features(self) -> list[Array] | None:
+        """The columns that each member takes, or None if all take every column."""
+        return None
+
+    def read_trees(self) -> Trees:
+        members = self.model.estimators_
+        if self.trees is None:
+            raise TypeError(
+                f"The members of this {type(self.model).__name__} are not plain decision trees "
+                f"(the first is a {type(members[0]).__name__}). Use skprune.prune."
+            )
+        values = [tree.value[:, 0] for tree in self.trees]
+        if self.classes is not None:
+            values = list(map(self.spread_over_classes, members, values))
+        return flatten(
+            members,
+            values,
+            offset=np.zeros(values[0].shape[1]),
+            n_features=self.model.n_features_in_,
+            average=True,
+            features=self.member_features(),
+        )
+
+    def tree_leaves(self, X: Any) -> Array:
+        return among_all_nodes(self.leaves(X), self.model.estimators_)
+
+    def rebuild_trees(self, trees: Trees) -> Any:
+        model, value = self.subset(trees.source_tree), trees.value + trees.offset
+        model.estimators_ = [
+            cut_estimator(member, trees, index, value)
+            for index, member in enumerate(model.estimators_)
+        ]
+        if self.classes is not None:
+            for member in model.estimators_:
+                if member.n_classes_ != len(self.classes):
+                    member.classes_ = np.arange(len(self.classes))
+                    member.n_classes_ = len(self.classes)
+        return self._standing_alone(model)
 
     def find_overlap(self, X: Any, pool: Pool, target: Target) -> Overlap | None:
         # No public attribute gives the number of training rows.

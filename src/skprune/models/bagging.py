@@ -32,6 +32,9 @@ class BaggingAdapter(BaggedAdapter):
         pairs = self._members_and_inputs(X, members, np.float32)
         return np.array([member.apply(own) for member, own in pairs])
 
+    def member_features(self) -> list[Array]:
+        return list(self.model.estimators_features_)
+
     def read(self, X: Any) -> Pool:
         if self.trees is not None:
             return super().read(X)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -96,6 +96,31 @@ class Trees:
             total[:, column : column + self.value.shape[1]] += self.value[own]
         return self.offset + (total / self.n_trees if self.average else total)
 
+    def with_leaves(self, value: Array) -> Trees:
+        """The same trees with these values at the leaves, and their means at the splits."""
+        value = np.array(value, np.float64, order="C")
+        _average_upwards(self.left, self.right, self.cover.astype(np.float64), value)
+        return replace(self, value=value)
+
+    def keep(self, nodes: Array) -> Trees:
+        """The trees cut back to a mask of nodes, which holds each one's parent and sibling.
+
+        A split whose children go becomes a leaf, and a tree whose root goes is dropped.
+        """
+        place, kept = np.cumsum(nodes) - 1, np.flatnonzero(nodes)
+        trees = np.flatnonzero(nodes[self.bounds[:-1]])
+        left, right = self.left[kept], self.right[kept]
+        is_split = (left >= 0) & nodes[left]
+        per_node = "feature", "threshold", "missing_left", "value", "cover", "source_node"
+        return replace(
+            self,
+            bounds=np.append(place[self.bounds[trees]], len(kept)),
+            left=np.where(is_split, place[left], -1),
+            right=np.where(is_split, place[right], -1),
+            **{name: getattr(self, name)[kept] for name in per_node},
+            **{name: getattr(self, name)[trees] for name in ("member", "column", "source_tree")},
+        )
+
 
 def apply_link(link: Link, raw: Array) -> Array:
     """Probabilities (rows, classes) or values (rows,), from scores of shape (rows, outputs)."""
@@ -126,3 +151,14 @@ def _apply(
                 goes_left = missing_left[node] if np.isnan(x) else x <= threshold[node]
                 node = left[node] if goes_left else right[node]
             leaves[tree, row] = node
+
+
+@kernel
+def _average_upwards(left: Array, right: Array, cover: Array, value: Array) -> None:
+    for node in range(len(left) - 1, -1, -1):
+        low, high = left[node], right[node]
+        if low >= 0:
+            total = cover[low] + cover[high]
+            share = cover[low] / total if total > 0 else 0.5
+            for k in range(value.shape[1]):
+                value[node, k] = share * value[low, k] + (1 - share) * value[high, k]
