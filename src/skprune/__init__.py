@@ -4,39 +4,69 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from skprune import models, objectives, search
+    from skprune import metrics, models, objectives, plots, search, study
+    from skprune._compress import compress
     from skprune._prune import prune
     from skprune._select import select
+    from skprune.estimators.bacing import BacingClassifier
+    from skprune.estimators.compressed import CompressedClassifier, CompressedRegressor
+    from skprune.estimators.hierarchical import HierarchicalClassifier
+    from skprune.estimators.pruned import PrunedClassifier, PrunedRegressor
+    from skprune.estimators.shared_pool import SharedPoolClassifier
+    from skprune.export import to_c, to_onnx
     from skprune.front import Front, Point
     from skprune.pool import Pool
     from skprune.report import Report, compare
     from skprune.result import Result
 
 # Names load on first use, so that the command starts without scikit-learn and numba.
-_SUBPACKAGES = ("models", "objectives", "search")
+_SUBPACKAGES = ("metrics", "models", "objectives", "plots", "search", "study")
 _HOMES = {
+    "BacingClassifier": "estimators.bacing",
+    "CompressedClassifier": "estimators.compressed",
+    "CompressedRegressor": "estimators.compressed",
     "Front": "front",
+    "HierarchicalClassifier": "estimators.hierarchical",
     "Point": "front",
     "Pool": "pool",
+    "PrunedClassifier": "estimators.pruned",
+    "PrunedRegressor": "estimators.pruned",
     "Report": "report",
     "Result": "result",
+    "SharedPoolClassifier": "estimators.shared_pool",
     "compare": "report",
+    "compress": "_compress",
     "prune": "_prune",
     "select": "_select",
+    "to_c": "export",
+    "to_onnx": "export",
 }
 
 __all__ = [
+    "BacingClassifier",
+    "CompressedClassifier",
+    "CompressedRegressor",
     "Front",
+    "HierarchicalClassifier",
     "Point",
     "Pool",
+    "PrunedClassifier",
+    "PrunedRegressor",
     "Report",
     "Result",
+    "SharedPoolClassifier",
     "compare",
+    "compress",
+    "metrics",
     "models",
     "objectives",
+    "plots",
     "prune",
     "search",
     "select",
+    "study",
+    "to_c",
+    "to_onnx",
 ]
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from math import prod
+from operator import add
 from typing import Any, Literal
 
 import numpy as np
@@ -14,7 +15,12 @@ from numpy.typing import ArrayLike
 from skprune._checks import check_amounts, listing
 from skprune._jit import kernel
 from skprune._labels import check_classes, encode_votes
+from skprune._lazy import LazyRows, as_indices, from_bits, read_rows, view_rows
+from skprune._limits import check_memory, check_size
+from skprune._partitions import Partitions, is_dask
+from skprune._threads import thread_map
 from skprune._typing import Array, Rows
+from skprune.target import Target
 
 Kind = Literal["votes", "probabilities", "values", "scores"]
 
@@ -22,19 +28,12 @@ Kind = Literal["votes", "probabilities", "values", "scores"]
 BLOCK_CELLS = 2**23
 
 
-@dataclass(frozen=True)
-class LazyRows:
-    """An array with members on axis 0, whose rows are computed when they are asked for."""
-
-    shape: tuple[int, ...]
-    read: Callable[[Rows], Array]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Pool:
     """What each member predicts for each row. Members are axis 0 and rows are axis 1.
 
-    Build one with `from_votes`, `from_probabilities`, `from_values` or `from_scores`.
+    Build one with `from_votes`, `from_probabilities`, `from_values` or `from_scores`. The first
+    three also take a Dask array, or a Dask data frame with a column for each member.
 
     Attributes
     ----------
@@ -56,6 +55,8 @@ class Pool:
         Set when the rows are training rows: True where the member never saw the row.
     costs : mapping
         Named costs, one number a member, such as ``"nodes"``.
+    partitions : Partitions or None
+        Set when the rows stay on a Dask cluster.
 
     Examples
     --------
@@ -72,6 +73,21 @@ class Pool:
     link: Callable[[Array], Array] | None = None
     out_of_bag: Array | LazyRows | None = None
     costs: Mapping[str, Array] = field(default_factory=dict)
+    partitions: Partitions | None = None
+
+    def __post_init__(self) -> None:
+        check_size(self.n_members, self.n_rows, self.n_classes)
+
+    @classmethod
+    def from_partitions(cls, pools: Partitions) -> Pool:
+        """One pool for pieces on a Dask cluster, each a pool of the same members."""
+        first = _gathered(pools.take(np.zeros(1, np.intp)))
+        shape = (first.n_members, len(pools), *first.predictions.shape[2:])
+        offset = first.offset
+        if offset is not None:  # only a placeholder: each piece has its own
+            offset = np.broadcast_to(offset, (len(pools), offset.shape[1]))
+        predictions = LazyRows(shape, partial(_read_remote, pools))
+        return replace(first, predictions=predictions, offset=offset, partitions=pools)
 
     @classmethod
     def from_votes(
@@ -85,6 +101,12 @@ class Pool:
 
         `classes` defaults to the labels that occur in `votes`, sorted.
         """
+        if is_dask(votes):
+            pieces = _by_rows(votes)
+            if classes is None:
+                found, _ = pieces.gather(_labels_of_piece)
+                _, classes = encode_votes(np.concatenate(found)[None], None)
+            return _remote(pieces, cls.from_votes, classes=classes, member_weights=member_weights)
         # NumPy would turn a NaN among strings into the label "nan".
         labels = np.asarray(votes, dtype=object if _holds_text(votes) else None)
         _check_shape("votes", labels, "members", "rows")
@@ -104,11 +126,14 @@ class Pool:
         Shape (members, rows) gives the probability of the second of two classes. `classes`
         names the columns, and defaults to 0, 1, 2 and so on.
         """
+        if is_dask(probabilities):
+            options = {"classes": classes, "member_weights": member_weights}
+            return _remote(_by_rows(probabilities), cls.from_probabilities, **options)
         given = _numbers("probabilities", probabilities)
         held: Array | LazyRows = given
         if given.ndim == 2:
             _check_shape("probabilities", given, "members", "rows")
-            held = LazyRows((*given.shape, 2), partial(_both_classes, given))
+            held = LazyRows((*given.shape, 2), partial(_both_classes, given), in_memory=True)
         else:
             _check_shape("probabilities", given, "members", "rows", "classes")
         known = np.arange(held.shape[2]) if classes is None else check_classes(classes)
@@ -123,6 +148,8 @@ class Pool:
     @classmethod
     def from_values(cls, values: ArrayLike, *, member_weights: ArrayLike | None = None) -> Pool:
         """Regression predictions of shape (members, rows), combined by their mean."""
+        if is_dask(values):
+            return _remote(_by_rows(values), cls.from_values, member_weights=member_weights)
         given = _numbers("values", values)
         _check_shape("values", given, "members", "rows")
         return cls(given, "values", None, _say(member_weights, len(given)))
@@ -178,10 +205,12 @@ class Pool:
 
     def read(self, rows: Rows = slice(None)) -> Array:
         """The predictions for some rows, or for all."""
-        return _read(self.predictions, rows)
+        return read_rows(self.predictions, rows)
 
     def read_out_of_bag(self, rows: Rows = slice(None)) -> Array | None:
-        return None if self.out_of_bag is None else _read(self.out_of_bag, rows)
+        if self.out_of_bag is None:
+            return None
+        return read_rows(self.out_of_bag, rows).view(bool)
 
     def read_votes(self, rows: Rows = slice(None)) -> Array:
         """The class index that each member prefers, of shape (members, rows)."""
@@ -200,24 +229,63 @@ class Pool:
         """The same members on the rows with these indices. Nothing is copied until it is read."""
         return replace(
             self,
-            predictions=_view(self.predictions, rows),
+            predictions=view_rows(self.predictions, rows),
             offset=None if self.offset is None else self.offset[rows],
-            out_of_bag=None if self.out_of_bag is None else _view(self.out_of_bag, rows),
+            out_of_bag=None if self.out_of_bag is None else view_rows(self.out_of_bag, rows),
+            partitions=None if self.partitions is None else self.partitions.take(rows),
         )
 
-    def loaded(self) -> Pool:
-        """This pool with its predictions in memory."""
+    def block(self, rows: slice) -> Pool:
+        """A pool of one of `blocks`, in memory."""
+        offset = None if self.offset is None else self.offset[rows]
+        unseen = self.read_out_of_bag(rows)
+        return replace(self, predictions=self.read(rows), offset=offset, out_of_bag=unseen)
+
+    def total(
+        self, function: Callable[[Pool, Target], Any], target: Target, n_jobs: int | None = None
+    ) -> Any:
+        """Add up `function` over blocks of rows: on threads, or on the cluster that holds them."""
+        if self.partitions is not None:
+            return self.partitions.total(partial(_total_of_piece, function), target.take)
+
+        def term(rows: slice) -> Any:
+            return function(self.block(rows), target.take(rows))
+
+        return reduce(add, thread_map(term, self.blocks(), n_jobs))
+
+    def loaded(self, n_jobs: int | None = None) -> Pool:
+        """This pool with its predictions in one array."""
         if not isinstance(self.predictions, LazyRows):
             return self
+        self._check_room(self.n_cells * (1 if self.kind == "votes" else 8))
+        if self.partitions is not None:
+            return _gathered(self.partitions)
         whole: Array | None = None
-        for rows in self.blocks():
-            block = self.read(rows)
-            if block.shape == self.predictions.shape:
-                return replace(self, predictions=block)
-            whole = np.empty(self.predictions.shape, block.dtype) if whole is None else whole
-            whole[:, rows] = block
+        parts = thread_map(self.read, self.blocks(), n_jobs)
+        for rows, part in zip(self.blocks(), parts, strict=True):
+            if part.shape == self.predictions.shape:
+                return replace(self, predictions=part)
+            whole = np.empty(self.predictions.shape, part.dtype) if whole is None else whole
+            whole[:, rows] = part
         assert whole is not None
         return replace(self, predictions=whole)
+
+    def cached(self, n_jobs: int | None = None) -> Pool:
+        """This pool, made cheap to read again. Two-class votes are kept eight to a byte."""
+        if not isinstance(self.predictions, LazyRows) or self.predictions.in_memory:
+            return self
+        if self.kind != "votes" or self.n_classes > 2 or self.partitions is not None:
+            return self.loaded(n_jobs)
+        self._check_room(self.n_cells / 4)
+        bits = thread_map(lambda rows: np.packbits(self.read(rows), axis=1), self.blocks(), n_jobs)
+        return replace(self, predictions=from_bits(np.hstack(list(bits)), self.n_rows))
+
+    def _check_room(self, n_bytes: float) -> None:
+        check_memory(
+            n_bytes,
+            f"Holding {self.n_members:,} members' {self.kind} on {self.n_rows:,} rows",
+            "Pass fewer rows, or use the objective 'brier' or 'mse', which read a block at a time.",
+        )
 
     def combine(self, weights: ArrayLike, shift: ArrayLike = 0.0) -> Array:
         """Combine the members by the pool's rule.
@@ -235,7 +303,8 @@ class Pool:
             Probabilities, shares of the vote, or values.
         """
         say = _members_say(self, weights)
-        parts = [self._combine_block(rows, say, shift) for rows in self.blocks()]
+        pool = self if self.partitions is None else self.loaded()
+        parts = [pool._combine_block(rows, say, shift) for rows in self.blocks()]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def predict(self, weights: ArrayLike, shift: ArrayLike = 0.0) -> Array:
@@ -282,23 +351,45 @@ def _add_up(cells: Array, say: Array, total: Array) -> None:
                 total[cell] += weight * cells[member, cell]
 
 
-def _read(source: Array | LazyRows, rows: Rows) -> Array:
-    if isinstance(source, LazyRows):
-        return source.read(rows)
-    return source[:, rows] if isinstance(rows, slice) else source.take(rows, axis=1)
+def _by_rows(predictions: Any) -> Partitions:
+    if hasattr(predictions, "rechunk"):
+        return Partitions.of(predictions, axis=1)
+    return Partitions.of(predictions).map(_columns_as_members)
 
 
-def _view(source: Array | LazyRows, chosen: Array) -> LazyRows:
-    shape = (source.shape[0], len(chosen), *source.shape[2:])
-    return LazyRows(shape, partial(_read_among, source, chosen))
+def _columns_as_members(frame: Any) -> Array:
+    return np.ascontiguousarray(frame.to_numpy().T)
 
 
-def _read_among(source: Array | LazyRows, chosen: Array, rows: Rows) -> Array:
-    return _read(source, chosen[rows])
+def _labels_of_piece(votes: Array, rows: Array) -> Array:
+    return encode_votes(votes, None)[1]
+
+
+def _remote(pieces: Partitions, build: Callable[..., Pool], **options: Any) -> Pool:
+    return Pool.from_partitions(pieces.map(partial(build, **options)))
+
+
+def _total_of_piece(function: Any, pool: Pool, rows: Array, target: Target) -> Any:
+    return pool.take(rows).total(function, target)
+
+
+def _load_piece(pool: Pool, rows: Array) -> Pool:
+    return pool.take(rows).loaded()
+
+
+def _gathered(pools: Partitions) -> Pool:
+    parts, order = pools.gather(_load_piece)
+    offset = None if parts[0].offset is None else np.vstack([p.offset for p in parts])[order]
+    predictions = np.concatenate([part.read() for part in parts], axis=1).take(order, axis=1)
+    return replace(parts[0], predictions=predictions, offset=offset)
+
+
+def _read_remote(pools: Partitions, rows: Rows) -> Array:
+    return _gathered(pools.take(as_indices(rows, len(pools)))).read()
 
 
 def _both_classes(positive: Array, rows: Rows) -> Array:
-    block = _read(positive, rows)
+    block = read_rows(positive, rows)
     return np.stack([1 - block, block], axis=2)
 
 

@@ -52,12 +52,14 @@ def test_rows_in_order_get_the_models_own_bags(name):
 
 @pytest.mark.parametrize("rows", ["in order", "shuffled", "with fresh rows"])
 @pytest.mark.parametrize("name", ["forest", "big leaves", "regressor", "bagging"])
-def test_the_search_loss_on_training_rows_is_like_that_on_new_ones(name, rows):
+def test_the_loss_on_training_rows_is_the_models_out_of_bag_loss(name, rows):
     model, y = fit(name)
     result = prune(model, X[ROWS[rows]], y[ROWS[rows]])
-    predict = (lambda X: model.predict_proba(X)[:, 1]) if is_classifier(model) else model.predict
-    on_new_rows = np.mean((predict(X[1000:]) - y[1000:]) ** 2)
-    assert result.held_out.original == pytest.approx(on_new_rows, rel=0.25)
+    twin = clone(model).set_params(oob_score=True).fit(X[TRAIN], y[TRAIN])
+    honest = twin.oob_decision_function_[:, 1] if is_classifier(model) else twin.oob_prediction_
+    fresh = model.predict_proba(X[500:])[:, 1] if is_classifier(model) else model.predict(X[500:])
+    losses = (np.concatenate([honest, fresh]) - y) ** 2
+    assert result.held_out.original == pytest.approx(losses[ROWS[rows]].mean(), rel=0.15)
     assert len(result.members) >= 10
 
 

@@ -12,14 +12,14 @@ Three kinds of evidence are used, strongest first.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from skprune._typing import Array, Rows
+from skprune._lazy import from_bits, read_rows
+from skprune._typing import Array
 from skprune.models.base import Overlap
 from skprune.pool import LazyRows, Pool
 from skprune.target import Target
@@ -149,7 +149,7 @@ def _replays(trees: Sequence[Any], leaves: Iterator[Array], bags: Iterator[Array
 def _better_in_bag(pool: Pool, target: Target, out_of_bag: Array | LazyRows) -> bool:
     sample = _sample(pool)
     block, truth = pool.read(sample), target.values[sample]
-    unseen = Pool(out_of_bag, "votes").read(sample)
+    unseen = read_rows(out_of_bag, sample)
     if pool.kind == "probabilities":
         losses = 1 - block[:, np.arange(len(sample)), truth]
     else:
@@ -202,9 +202,4 @@ def _packed(unseen: Iterable[Array], pool: Pool) -> Overlap:
     bits = np.array([np.packbits(own) for own in unseen])
     if np.bitwise_count(bits).sum() < 0.1 * pool.n_members * pool.n_rows:
         return Overlap(obstacle=_NO_BOOTSTRAP)
-    return Overlap(LazyRows((pool.n_members, pool.n_rows), partial(_unpack, bits, pool.n_rows)))
-
-
-def _unpack(bits: Array, n_rows: int, rows: Rows) -> Array:
-    rows = np.arange(*rows.indices(n_rows)) if isinstance(rows, slice) else rows
-    return bits.take(rows >> 3, axis=1) & (128 >> (rows & 7)).astype(np.uint8) > 0
+    return Overlap(from_bits(bits, pool.n_rows))

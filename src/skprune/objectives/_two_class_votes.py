@@ -11,6 +11,7 @@ import numpy as np
 
 from skprune._exact import as_integers
 from skprune._jit import helper, int64, kernel, popcount, uint64
+from skprune._lazy import pack_words
 from skprune._typing import Array
 from skprune.objectives._walk import list_flips, lock_best
 from skprune.objectives.base import Cursor, Scorer
@@ -87,19 +88,12 @@ def _pack(pool: Pool, target: Target) -> _Bits:
         fixed += 2 * int(weights[rows][~some_right].sum())
         for group, level in zip(pieces, levels, strict=True):
             chosen = contested & (weights[rows] == level)
-            group.append(_words(right if chosen.all() else right.compress(chosen, axis=1)))
+            group.append(pack_words(right if chosen.all() else right.compress(chosen, axis=1)))
     right = np.concatenate([piece for group in pieces for piece in group], axis=1)
     lengths = [sum(piece.shape[1] for piece in group) for group in pieces]
     bounds = np.cumsum([0, *lengths]).astype(np.uint64)
     real = np.bitwise_or.reduce(right, axis=0)  # some member is right on every contested row
     return _Bits(right, real, bounds, levels, fixed, 2.0 * weights.sum())
-
-
-def _words(flags: Array) -> Array:
-    words = np.zeros((len(flags), -(-flags.shape[1] // 64)), np.uint64)
-    packed = np.packbits(flags, axis=1)
-    words.view(np.uint8)[:, : packed.shape[1]] = packed
-    return words
 
 
 @helper

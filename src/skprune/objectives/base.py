@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -24,11 +25,24 @@ SLICE_NANOSECONDS = 5e7
 
 
 class Objective(ABC):
-    """A loss on combined predictions. Lower is better."""
+    """A loss on combined predictions. Lower is better.
+
+    Attributes
+    ----------
+    name : str
+    tasks : tuple of str
+        "classification", "regression" or both.
+    row_wise : bool
+        The loss is a weighted mean over rows, so it can be taken a block at a time.
+    summarises : bool
+        Binding keeps only sums over rows (see `Pool.total`), so rows may stay on a cluster.
+    """
 
     name: str
     tasks: ClassVar[tuple[str, ...]] = ("classification", "regression")
     takes_out_of_bag: ClassVar[bool] = False
+    row_wise = False
+    summarises = False
 
     @abstractmethod
     def loss(self, target: Target, combined: Array) -> float:
@@ -56,6 +70,7 @@ class Objective(ABC):
         self, pool: Pool, target: Target, folds: Sequence[Array], n_jobs: int | None = None
     ) -> Callable[[int | None], Scorer]:
         """A function that gives the scorer without one fold's rows or, for None, with all rows."""
+        pool = pool.cached(n_jobs) if folds else pool
 
         def without(fold: int | None) -> Scorer:
             if fold is None:
@@ -67,8 +82,16 @@ class Objective(ABC):
 
     def evaluate(self, pool: Pool, target: Target, points: Sequence[Point]) -> Array:
         """The loss of finished points, weights and all, on any rows."""
-        pool = pool.loaded()
+        if self.row_wise:
+            return pool.total(partial(self._summed_losses, points), target) / target.weights.sum()
+        return self._losses(points, pool.loaded(), target)
+
+    def _losses(self, points: Sequence[Point], pool: Pool, target: Target) -> Array:
         return np.array([self.loss(target, pool.combine(p.weights, p.shift)) for p in points])
+
+    def _summed_losses(self, points: Sequence[Point], pool: Pool, target: Target) -> Array:
+        weight = target.weights.sum()
+        return weight * self._losses(points, pool, target) if weight else np.zeros(len(points))
 
 
 class Scorer(ABC):

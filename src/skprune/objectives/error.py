@@ -26,6 +26,7 @@ class Error(Objective):
 
     name = "error"
     tasks = ("classification",)
+    row_wise = True
 
     def loss(self, target: Target, combined: Array) -> float:
         return target.mean(row_errors(target.values, combined))

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 
 import numpy as np
 
-from skprune._jit import kernel
+from skprune._jit import kernel, popcount
+from skprune._lazy import pack_words
+from skprune._limits import check_memory
 from skprune._typing import Array
 from skprune.pool import Pool
 from skprune.target import Target
+
+# Matrices alive at once: one a fold, and those being added up or searched.
+_COPIES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +45,13 @@ class Moments:
         )
 
     @classmethod
-    def of(cls, pool: Pool, target: Target) -> Moments:
-        return reduce(add, (_of_block(pool, target.take(rows), rows) for rows in pool.blocks()))
+    def of(cls, pool: Pool, target: Target, n_jobs: int | None = None) -> Moments:
+        check_memory(
+            _COPIES * 8 * pool.n_members**2,
+            f"The Gram matrices of {pool.n_members:,} members",
+            "Search the members in parts.",
+        )
+        return pool.total(_of_block, target, n_jobs)
 
     def gram(self) -> Array:
         """The products, scaled to what all the rows would give."""
@@ -59,8 +67,8 @@ class Moments:
         return means * self.weight
 
 
-def _of_block(pool: Pool, target: Target, rows: slice) -> Moments:
-    block, unseen, weights = pool.read(rows), pool.read_out_of_bag(rows), target.weights
+def _of_block(pool: Pool, target: Target) -> Moments:
+    block, unseen, weights = pool.read(), pool.read_out_of_bag(), target.weights
     if pool.kind == "votes" and unseen is not None:
         block = np.where(unseen, block, target.values.astype(block.dtype))
     if pool.kind == "votes" and pool.n_classes > 2:
@@ -89,12 +97,24 @@ def _residuals(block: Array, target: Target) -> Array:
 
 
 def _products(columns: Array, weights: Array | None) -> Array:
+    if weights is None and columns.dtype == bool:
+        products = np.empty((len(columns), len(columns)))
+        _count_common_bits(pack_words(columns), products)
+        return products
     if weights is not None:
         columns = np.atleast_3d(columns) * np.sqrt(weights)[:, None]
-    elif columns.dtype == bool:
-        columns = columns.astype(np.float32)  # exact, as a block has under 2^24 rows
     flat = columns.reshape(len(columns), -1)
-    return (flat @ flat.T).astype(np.float64, copy=False)
+    return flat @ flat.T
+
+
+@kernel
+def _count_common_bits(words: Array, counts: Array) -> None:
+    for one in range(len(words)):
+        for other in range(one + 1):
+            count = 0
+            for word in range(words.shape[1]):
+                count += popcount(words[one, word] & words[other, word])
+            counts[one, other] = counts[other, one] = count
 
 
 @kernel
