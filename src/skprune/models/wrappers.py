@@ -2,29 +2,171 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
+import joblib
+import numpy as np
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
 from skprune._typing import Array
+from skprune.models import calibration
+from skprune.models.base import Adapter, Overlap
+from skprune.pool import Pool
+from skprune.target import Target
+
+# A search records its candidates here, and a candidate may be a fitted model.
+_SEARCH_RECORDS = ("param_grid", "param_distributions", "best_params_", "cv_results_")
 
 
 @dataclass(frozen=True, eq=False)
 class Unwrapped:
-    """An ensemble, and the wrappers that were around it."""
+    """An ensemble, and the wrappers that were around it.
+
+    Attributes
+    ----------
+    ensemble
+    layers : tuple
+        The wrappers, outermost first. They are copies, so refitting the original leaves them be.
+    folds : tuple
+        Where a calibrator held a forest for each fold, those forests. `ensemble` is then all their
+        trees as one forest, which the original's calibrators do not fit.
+    """
 
     ensemble: Any
+    layers: tuple[Any, ...] = ()
+    folds: tuple[Any, ...] = ()
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether `rewrap` fits a calibrator, and so needs rows that the ensemble never saw."""
+        return any(isinstance(layer, CalibratedClassifierCV) for layer in self.layers)
+
+    @property
+    def transformers(self) -> list[Any]:
+        """The pipeline steps that act when predicting, in order. Samplers act only in `fit`."""
+        pipelines = [layer for layer in self.layers if isinstance(layer, Pipeline)]
+        steps = [step for pipeline in pipelines for _, step in pipeline.steps[:-1]]
+        return [s for s in steps if hasattr(s, "transform") and not hasattr(s, "fit_resample")]
 
     def transform(self, X: Any) -> Any:
         """The rows as the ensemble receives them."""
-        return X
+        for step in self.transformers:
+            X = step.transform(X)
+        # Rows are picked later, which not every sparse format allows.
+        return X.tocsr() if self.transformers and hasattr(X, "tocsr") else X
+
+    def check(self, target: Target) -> None:
+        """Refuse, before any slow work, rows that `rewrap` could not use."""
+        if self.calibrated:
+            calibration.check_every_class(target)
+
+    def find_overlap(self, adapter: Adapter, X: Any, pool: Pool, target: Target) -> Overlap | None:
+        """As `adapter.find_overlap`, allowing for what the wrappers need of the rows."""
+        if not self.calibrated:
+            return adapter.find_overlap(X, pool, target)
+        # Each training row is held out of one fold only, so one of any two saw it.
+        parts = [type(adapter)(fold) for fold in self.folds[:2]]
+        pools = [part.read(X) for part in parts]
+        for part, own in zip(parts or [adapter], pools or [pool], strict=True):
+            if part.find_overlap(X, own, target) is not None:
+                return Overlap(obstacle="the calibrator must be refitted, on rows that none saw")
+        return None
 
     def rewrap(self, ensemble: Any, X: Any, y: Array, sample_weight: Array | None = None) -> Any:
         """Copies of the wrappers, around another ensemble.
 
         A calibrator is refitted on `X` (as given by `transform`) and `y`.
         """
-        return ensemble
+        # `core` is `model` without its transformers, so it takes `X` as it is.
+        model = core = ensemble
+        for layer in reversed(self.layers):
+            if isinstance(layer, FrozenEstimator):
+                model = FrozenEstimator(model)
+            elif isinstance(layer, Pipeline):
+                model = _with_steps(layer, model)
+            elif isinstance(layer, CalibratedClassifierCV):
+                core = calibration.refitted(layer, core, X, y, sample_weight)
+                model = calibration.around(core, model)
+            else:
+                model = _with_best(layer, model)
+        return model
 
 
 def unwrap(model: Any) -> Unwrapped:
-    return Unwrapped(model)
+    """Find the ensemble inside pipelines, searches, frozen models and calibrators, in any order."""
+    if isinstance(model, FrozenEstimator):
+        layer, inside = FrozenEstimator(model.estimator), unwrap(model.estimator)
+    elif isinstance(model, Pipeline):
+        layer, inside = _with_steps(model, model.steps[-1][1]), unwrap(model.steps[-1][1])
+    elif isinstance(model, CalibratedClassifierCV):
+        layer, inside = copy(model), _inside_calibrator(model)
+    elif hasattr(model, "refit") and hasattr(model, "estimator"):
+        layer, inside = copy(model), unwrap(_best_of(model))
+    else:
+        return Unwrapped(model)
+    return replace(inside, layers=(layer, *inside.layers))
+
+
+def _inside_calibrator(model: CalibratedClassifierCV) -> Unwrapped:
+    check_is_fitted(model)
+    distinct = {id(pair.estimator): pair.estimator for pair in model.calibrated_classifiers_}
+    insides = [unwrap(estimator) for estimator in distinct.values()]
+    folds = [
+        calibration.relabelled(forest, model.classes_)
+        for inside in insides
+        for forest in inside.folds or [inside.ensemble]
+    ]
+    if len(folds) == 1:
+        return replace(insides[0], ensemble=folds[0])
+    same_input = len({joblib.hash(inside.transformers) for inside in insides}) == 1
+    return Unwrapped(calibration.merged(folds, same_input), insides[0].layers, tuple(folds))
+
+
+def _best_of(search: Any) -> Any:
+    check_is_fitted(search)
+    if not hasattr(search, "best_estimator_"):
+        raise ValueError(
+            f"This {type(search).__name__} holds no fitted model, as with refit=False. Fit a model "
+            "with its best_params_, and pass that."
+        )
+    return search.best_estimator_
+
+
+def _with_steps(pipeline: Pipeline, last: Any) -> Pipeline:
+    new = copy(pipeline)
+    new.steps = [*deepcopy(list(pipeline.steps[:-1])), (pipeline.steps[-1][0], last)]
+    return new
+
+
+def _with_best(search: Any, best: Any) -> Any:
+    new = copy(search)
+    new.best_estimator_, new.estimator = best, clone(best)
+    for name in _SEARCH_RECORDS:
+        if name in vars(new):
+            setattr(new, name, _unfitted(getattr(new, name)))
+    return new
+
+
+def _unfitted(value: Any) -> Any:
+    """A copy of a search's records, in which each model is reduced to its settings."""
+    if isinstance(value, FrozenEstimator):
+        return _unfitted(value.estimator)
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return type(value)(**_unfitted(value.get_params(deep=False)))
+    if isinstance(value, dict):
+        return {key: _unfitted(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_unfitted, value))
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        value = value.copy()
+        cells = np.ma.getdata(value)
+        for index in np.ndindex(cells.shape):
+            cells[index] = _unfitted(cells[index])
+        return value
+    return deepcopy(value)
