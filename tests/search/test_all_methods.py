@@ -26,7 +26,16 @@ REFERENCE = {
 }
 # The pairings that must run, by pool shape. Any other must be refused by name.
 SHAPES_OF = {"mse": SHAPES[4:]}
-CLASSIFICATION_ONLY = set()
+CLASSIFICATION_ONLY = {
+    "kappa",
+    "complementarity",
+    "margin_distance",
+    "drep",
+    "orientation",
+    "individual_contribution",
+    "uwa",
+    "sdp",
+}
 
 
 @pytest.mark.parametrize(("kind", "n_classes"), SHAPES)

@@ -5,19 +5,36 @@ from typing import TypeAlias
 
 from skprune._checks import look_up
 from skprune.search.base import Problem, Proposals, Search
+from skprune.search.caruana import Caruana
+from skprune.search.drep import DREP
 from skprune.search.exhaustive import Exhaustive
+from skprune.search.greedy import Greedy, Growth
+from skprune.search.kappa import Kappa
+from skprune.search.margins import UWA, Complementarity, MarginDistance
 from skprune.search.pep import PEP
 from skprune.search.porss import PORSS
-from skprune.search.reduce_error import ReduceError
+from skprune.search.ranking import IndividualContribution, Orientation
+from skprune.search.reduce_error import BestIndividual, ReduceError
 from skprune.search.single_objective import EA, SEP
 
 __all__ = [
+    "DREP",
     "EA",
     "METHODS",
     "PEP",
     "PORSS",
     "SEP",
+    "UWA",
+    "BestIndividual",
+    "Caruana",
+    "Complementarity",
     "Exhaustive",
+    "Greedy",
+    "Growth",
+    "IndividualContribution",
+    "Kappa",
+    "MarginDistance",
+    "Orientation",
     "Problem",
     "Proposals",
     "ReduceError",
@@ -32,7 +49,16 @@ METHODS: dict[str, Callable[[], Search]] = {
     "porss": PORSS,
     "ea": EA,
     "sep": SEP,
+    "best_individual": BestIndividual,
     "reduce_error": ReduceError,
+    "kappa": Kappa,
+    "complementarity": Complementarity,
+    "margin_distance": MarginDistance,
+    "drep": DREP,
+    "orientation": Orientation,
+    "individual_contribution": IndividualContribution,
+    "uwa": UWA,
+    "caruana": Caruana,
     "exhaustive": Exhaustive,
 }
 

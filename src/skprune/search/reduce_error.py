@@ -1,18 +1,19 @@
-"""Reduce-Error ordering."""
+"""The orderings that go by the objective alone: Reduce-Error and Best Individual."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from skprune._checks import check_count
-from skprune.search.base import Problem, Proposals, Search, along
+from skprune._typing import Array
+from skprune.search.base import Problem, Proposals
+from skprune.search.greedy import Growth, Ordering, best_alone, prefixes
 
 
 @dataclass(frozen=True)
-class ReduceError(Search):
+class ReduceError(Ordering):
     """Keep adding the member that gives the lowest loss, under any objective.
 
-    Margineantu and Dietterich (1997), without backfitting. It is the walk from the empty set.
+    Margineantu and Dietterich (1997), without backfitting.
 
     Parameters
     ----------
@@ -23,12 +24,25 @@ class ReduceError(Search):
     max_members: int | None = None
     name = "reduce_error"
 
-    def __post_init__(self) -> None:
-        check_count("max_members", self.max_members)
-
     def run(self, problem: Problem) -> Proposals:
+        # With this criterion the shared loop is the walk from the empty set, which is compiled.
         empty = np.zeros(problem.n_members, bool)
-        order, losses = problem.scorer.walk(
-            empty, depth=self.max_members, stop=problem.clock.expired
-        )
-        return Proposals(along(empty, order), losses, {"order": order})
+        walk = problem.scorer.walk(empty, depth=self.max_members, stop=problem.clock.expired)
+        return prefixes(problem, *walk)
+
+
+@dataclass(frozen=True)
+class BestIndividual(Ordering):
+    """The member with the lowest loss on its own: the baseline that an ensemble must beat.
+
+    Parameters
+    ----------
+    max_members : int or None, default 1
+        With more than 1, the next best members join in turn. None orders the whole pool.
+    """
+
+    max_members: int | None = 1
+    name = "best_individual"
+
+    def opening(self, growth: Growth) -> Array:
+        return best_alone(growth)

@@ -1,0 +1,241 @@
+"""The members' votes, as the methods with a criterion of their own see them."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from math import ceil, lcm, log2
+
+import numpy as np
+
+from skprune._exact import as_integers
+from skprune._jit import kernel, popcount, reduction_kernel, uint64
+from skprune._typing import Array
+from skprune.pool import Pool
+from skprune.target import Target
+
+# Ties among up to this many classes are shared out exactly; wider ones to six digits.
+_WIDEST_EXACT_TIE = 16
+
+
+def check_fresh(method: str, pool: Pool) -> None:
+    """Refuse training rows, on which a criterion would see members as better than they are."""
+    if pool.out_of_bag is not None:
+        raise ValueError(
+            f"These are the model's training rows, and the method {method!r} cannot score them out "
+            "of bag. Use method='pep', or pass rows that the model was not trained on."
+        )
+
+
+def check_votes(method: str, pool: Pool) -> None:
+    """Refuse a pool whose members do not each vote for a class on rows that are new to them."""
+    if pool.classes is None or pool.kind == "scores":
+        raise ValueError(
+            f"The method {method!r} needs members that each vote for a class, but this is "
+            f"{pool.description}. Use a method such as 'pep' or 'reduce_error'."
+        )
+    check_fresh(method, pool)
+
+
+class Votes:
+    """Each member's preferred class on each row, in the layouts that criteria need.
+
+    Attributes
+    ----------
+    labels : array of shape (members, rows)
+        Class indices.
+    truth, weights : arrays of shape (rows,)
+        Weights are rounded, far down, so that the criteria's sums are exact and ties are real.
+    whole : int
+        What stands for 1, so that a tied class's share of a row is a whole number.
+    """
+
+    def __init__(self, pool: Pool, target: Target) -> None:
+        self.labels = np.concatenate([pool.read_votes(rows) for rows in pool.blocks()], axis=1)
+        self.truth = target.values.astype(self.labels.dtype)
+        self.n_members, self.n_classes = pool.n_members, pool.n_classes
+        self.whole = lcm(*range(1, min(self.n_classes, _WIDEST_EXACT_TIE) + 1))
+        self.is_weighted = target.sample_weight is not None
+        largest_sum = target.weights.sum() * max(self.whole, 4 * self.n_members)
+        grain = 2.0 ** (ceil(log2(largest_sum)) - 52)
+        self.weights = np.rint(target.weights / grain) * grain
+        say = np.ones(self.n_members) if pool.member_weights is None else pool.member_weights
+        self.say = as_integers(say, 2.0**30)
+
+    @cached_property
+    def by_row(self) -> Array:
+        """`labels` with rows on axis 0."""
+        return self.labels.T.copy()
+
+    @cached_property
+    def right_bits(self) -> Array:
+        """Shape (words, members): a bit for each row, set where the member is right."""
+        packed = np.packbits(self.labels == self.truth, axis=1, bitorder="little")
+        padded = np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8)))
+        return np.ascontiguousarray(padded).view("<u8").T.copy()
+
+    @cached_property
+    def right_weight(self) -> Array:
+        """The weight of the rows that each member gets right."""
+        return RightSums(self)(np.ones(len(self.truth)))
+
+    @cached_property
+    def class_weight(self) -> Array:
+        """Shape (members, classes): the weight of the rows on which a member votes each class."""
+        totals = np.zeros((self.n_members, self.n_classes))
+        _weigh_classes(self.labels, self.weights, totals)
+        return totals
+
+    def agreement(self) -> Array:
+        """Shape (members, members): the weight of the rows on which two members vote alike."""
+        alike = np.empty((self.n_members, self.n_members))
+        weights = self.weights if self.is_weighted else np.empty(0)
+        for member in range(self.n_members):
+            _agree(self.labels, weights, member, alike)
+        return alike
+
+
+class RightSums:
+    """For each member, the weighted sum of some values over the rows that it gets right.
+
+    A call visits only the rows whose value has changed since the last call.
+    """
+
+    def __init__(self, votes: Votes) -> None:
+        self.votes = votes
+        self.values, self.sums = np.zeros(len(votes.truth)), np.zeros(votes.n_members)
+
+    def __call__(self, values: Array) -> Array:
+        weighted = values * self.votes.weights
+        _add_where_right(self.votes.right_bits, weighted - self.values, self.sums)
+        self.values = weighted
+        return self.sums.copy()
+
+
+class Tally:
+    """The plurality vote of a growing subset.
+
+    Attributes
+    ----------
+    n_right : array of shape (rows,)
+        How many of its members are right.
+    missed : array of shape (rows,)
+        The vote's error, from 0 to `votes.whole`.
+    """
+
+    def __init__(self, votes: Votes) -> None:
+        self.votes, self.size = votes, 0
+        n_rows = len(votes.truth)
+        self.counts = np.zeros((n_rows, votes.n_classes), np.int32)
+        self.top, self.n_right = np.zeros((2, n_rows), np.int32)
+        self.n_top = np.full(n_rows, votes.n_classes, np.int32)
+        self.missed = np.zeros(n_rows, np.int32)
+        # Rows whose leading classes have changed since `agreement` last looked.
+        self.stale = np.ones(n_rows, bool)
+
+    def add(self, member: int) -> None:
+        votes, self.size = self.votes, self.size + 1
+        own, say = votes.labels[member], max(int(votes.say[member]), 1)
+        self.n_right += own == votes.truth
+        state = self.counts, self.top, self.n_top, self.stale
+        _add_vote(own, say, votes.truth, votes.whole, *state, self.missed)
+
+    def agreement(self) -> tuple[Array, Array]:
+        """The weight of the rows on which each member, and each class, sides with this vote.
+
+        A tied row is shared among its leading classes. The unit is `1 / votes.whole`.
+        """
+        votes, state = self.votes, (self.counts, self.top, self.n_top, self.stale)
+        _share_leads(votes.by_row, votes.weights, votes.whole, *state, *self._shares)
+        return self._shares[1:]
+
+    @cached_property
+    def _shares(self) -> tuple[Array, Array, Array]:
+        votes = self.votes
+        return np.zeros(self.counts.shape), np.zeros(votes.n_members), np.zeros(votes.n_classes)
+
+
+@kernel
+def _add_where_right(right_bits: Array, changes: Array, sums: Array) -> None:
+    """Rows of one word that change by the same amount are counted together."""
+    for word in range(len(right_bits)):
+        own = changes[64 * word : 64 * word + 64]
+        waiting = uint64(0)
+        for bit in range(len(own)):
+            waiting |= uint64(own[bit] != 0) << uint64(bit)
+        while waiting:
+            first = popcount((waiting - uint64(1)) & ~waiting)
+            change, same = own[first], uint64(1) << uint64(first)
+            for bit in range(len(own)):
+                same |= uint64(own[bit] == change) << uint64(bit)
+            waiting &= ~same
+            for member in range(len(sums)):
+                sums[member] += change * np.int32(popcount(right_bits[word, member] & same))
+
+
+@kernel
+def _add_vote(
+    own: Array,
+    say: int,
+    truth: Array,
+    whole: int,
+    counts: Array,
+    top: Array,
+    n_top: Array,
+    stale: Array,
+    missed: Array,
+) -> None:
+    for row in range(len(own)):
+        before, most = counts[row, own[row]], top[row]
+        after = before + say
+        counts[row, own[row]], top[row] = after, max(after, most)
+        if (after >= most) & ((before < most) | (n_top[row] > 1)):
+            n_top[row] = n_top[row] + 1 if after == most else 1
+            leads = counts[row, truth[row]] == top[row]
+            missed[row], stale[row] = whole - leads * (whole // n_top[row]), True
+
+
+@kernel
+def _share_leads(
+    by_row: Array,
+    weights: Array,
+    whole: int,
+    counts: Array,
+    top: Array,
+    n_top: Array,
+    stale: Array,
+    shares: Array,
+    by_member: Array,
+    by_class: Array,
+) -> None:
+    for row in range(len(stale)):
+        if not stale[row]:
+            continue
+        stale[row], lead = False, weights[row] * (whole // n_top[row])
+        for label in range(len(by_class)):
+            change = lead * (counts[row, label] == top[row]) - shares[row, label]
+            if change != 0:
+                shares[row, label] += change
+                by_class[label] += change
+                for member in range(len(by_member)):
+                    by_member[member] += change if by_row[row, member] == label else 0.0
+
+
+@kernel
+def _weigh_classes(labels: Array, weights: Array, totals: Array) -> None:
+    for row in range(len(weights)):  # rows outermost, so that additions do not wait on each other
+        for member in range(len(labels)):
+            totals[member, labels[member, row]] += weights[row]
+
+
+@reduction_kernel
+def _agree(labels: Array, weights: Array, member: int, alike: Array) -> None:
+    """Compare one member with those before it. No weights means that every row counts 1."""
+    for other in range(member + 1):
+        count, total = np.int32(0), 0.0
+        if len(weights):
+            for row in range(len(weights)):
+                total += weights[row] * (labels[member, row] == labels[other, row])
+        else:
+            for row in range(labels.shape[1]):
+                count = np.int32(count + (labels[member, row] == labels[other, row]))
+        alike[member, other] = alike[other, member] = count + total
