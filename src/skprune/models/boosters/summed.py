@@ -1,0 +1,144 @@
+"""What all boosters have in common: an intercept, a sum of trees, and a link."""
+
+from __future__ import annotations
+
+import sys
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from skprune._jit import kernel
+from skprune._rows import count_rows, take_rows
+from skprune._typing import Array, Rows
+from skprune.models.base import Adapter
+from skprune.models.boosters.nodes import NewTree, as_rounds, per_node, positions
+from skprune.pool import LazyRows, Pool
+from skprune.trees.flat import Trees, apply_link
+
+
+class BoosterAdapter(Adapter):
+    """A family sets `trees` in its constructor, and implements `stored_leaves` and `write`."""
+
+    cuts_trees: ClassVar[bool] = True
+
+    trees: Trees
+
+    @abstractmethod
+    def stored_leaves(self, X: Any) -> Array:
+        """The `source_node` that the library sends each row to, of shape (trees, rows)."""
+
+    @abstractmethod
+    def write(self, rounds: list[list[NewTree]]) -> Any:
+        """A new model of these trees, whose intercept is `stored_offset`."""
+
+    @property
+    def stored_offset(self) -> Array:
+        """The intercept that the library keeps apart from the trees."""
+        return self.trees.offset
+
+    def offsets(self, X: Any) -> Array:
+        """What the trees are added to, of shape (rows, outputs)."""
+        return np.broadcast_to(self.trees.offset, (count_rows(X), len(self.trees.offset)))
+
+    def unsupported(self, variant: str, advice: str = "") -> ValueError:
+        return ValueError(
+            f"This {type(self.model).__name__} {variant}, which skprune cannot rebuild exactly. "
+            + (advice or "Train it without that, or keep it as it is.")
+        )
+
+    @property
+    def n_members(self) -> int:
+        return int(self.trees.member.max()) + 1
+
+    @property
+    def classes(self) -> Array | None:
+        if hasattr(self.model, "__sklearn_tags__"):
+            return super().classes if is_classifier(self.model) else None
+        counts = {"sigmoid": 2, "softmax": len(self.trees.offset)}
+        return np.arange(counts[self.trees.link]) if self.trees.link in counts else None
+
+    def read_trees(self) -> Trees:
+        if self.classes is None and self.trees.link == "sigmoid":
+            raise TypeError(
+                f"This {type(self.model).__name__} is a regressor with a logistic link, which only "
+                "skprune.prune supports."
+            )
+        return self.trees
+
+    @cached_property
+    def _positions(self) -> tuple[Array, Array]:
+        return positions(self.trees)
+
+    def tree_leaves(self, X: Any) -> Array:
+        table, starts = self._positions
+        return table[self.stored_leaves(X) + starts[:, None]]
+
+    def rebuild_trees(self, trees: Trees) -> Any:
+        return self.write(as_rounds(trees, self.stored_offset))
+
+    def read(self, X: Any) -> Pool:
+        shape = (self.n_members, count_rows(X), len(self.trees.offset))
+        classes = self.classes
+        link = partial(_values if classes is None else apply_link, self.trees.link)
+        rounds = LazyRows(shape, partial(self._read_rounds, X))
+        return Pool(rounds, "scores", classes, offset=self.offsets(X), link=link)
+
+    def _read_rounds(self, X: Any, rows: Rows) -> Array:
+        trees, leaves = self.trees, self.tree_leaves(take_rows(X, rows))
+        block = np.zeros((self.n_members, leaves.shape[1], len(trees.offset)))
+        _spread(leaves, trees.member, trees.column, trees.value, block)
+        return block
+
+    def rebuild(self, weights: Array, shift: Array | float = 0.0) -> Any:
+        trees = self.trees
+        own = np.asarray(weights, np.float64)[trees.member]
+        value = trees.value * per_node(trees, own)[:, None]
+        weighted = replace(trees, value=value, offset=trees.offset + shift)
+        return self.write(as_rounds(weighted, self.stored_offset, np.flatnonzero(own)))
+
+    def member_nodes(self) -> Array:
+        return np.bincount(self.trees.member, np.diff(self.trees.bounds)).astype(np.intp)
+
+
+class NativeOrWrapped(BoosterAdapter):
+    """For a library with a booster of its own, which has no `predict_proba` and gives no labels."""
+
+    @abstractmethod
+    def output(self, X: Any) -> Array:
+        """The values or probabilities. Two classes may have just the second one's."""
+
+    def predict(self, X: Any) -> Array:
+        classes, probabilities = self.classes, self.predict_proba(X)
+        if classes is None or probabilities is None:
+            return self.output(X)
+        return classes[probabilities.argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> Array | None:
+        if self.classes is None:
+            return None
+        output = self.output(X)
+        return np.column_stack([1 - output, output]) if output.ndim == 1 else output
+
+
+def is_from(model: Any, library: str, *names: str) -> bool:
+    """Whether `model` is one of the library's classes. If it is, the library is loaded already."""
+    module = sys.modules.get(library)
+    return isinstance(model, tuple(getattr(module, name, ()) for name in names))
+
+
+def _values(link: Any, raw: Array) -> Array:
+    linked = apply_link(link, raw)
+    return linked[:, 1] if link == "sigmoid" else linked
+
+
+@kernel
+def _spread(leaves: Array, member: Array, column: Array, value: Array, block: Array) -> None:
+    for tree in range(len(leaves)):
+        own, first = block[member[tree]], column[tree]
+        for row in range(leaves.shape[1]):
+            for output in range(value.shape[1]):
+                own[row, first + output] = value[leaves[tree, row], output]
