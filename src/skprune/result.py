@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skprune import _html, _text
 from skprune._checks import check_count, check_number
+from skprune._measures import count_parts
+from skprune._seen import SeenRows
 from skprune._typing import Array
 from skprune.front import Front, Point
 from skprune.models.base import pickled_size
 from skprune.report import Report, compare
+
+if TYPE_CHECKING:
+    from skprune.plots import FrontDisplay
+
+_ROWS_PRINTED = 10
 
 
 @dataclass(frozen=True)
@@ -91,12 +100,15 @@ class Candidates(ABC):
     points : sequence of Point
         The front's points, and then any larger ones that are kept in case those lose too much.
     held_out : HeldOut or None
+    seen : SeenRows or None
+        The rows that the search saw, so that a report on them is not taken for a test.
     """
 
     original: Any
     front: Front
     points: Sequence[Point]
     held_out: HeldOut | None
+    seen: SeenRows | None = None
 
     @abstractmethod
     def build(self, index: int) -> Any:
@@ -108,6 +120,15 @@ class Candidates(ABC):
     @abstractmethod
     def choose(self, allowed: Array, budget: Budget) -> int:
         """The best of the points whose indices are `allowed`, all of which are within budget."""
+
+    def alternatives(self, index: int) -> dict[str, Any]:
+        """Fitted models, by name, that reach one point's size in a simpler way."""
+        return {}
+
+    @cached_property
+    def original_size(self) -> tuple[int | None, int | None]:
+        """The original's members and nodes."""
+        return count_parts(self.original)
 
     def result(self, budget: Budget) -> Result:
         allowed = np.arange(len(self.points))
@@ -183,11 +204,103 @@ class Result:
             Budget(max_members, max_nodes, max_bytes, max_cost, tolerance)
         )
 
-    def report(self, X: Any, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Report:
-        """Size, speed and score before and after, on rows that nothing was fitted or chosen on."""
-        return compare(self.candidates.original, self.model, X, y, sample_weight=sample_weight)
+    def report(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        alternatives: bool = False,
+    ) -> Report:
+        """Size, speed and score before and after, on rows that nothing was fitted or chosen on.
+
+        Parameters
+        ----------
+        X, y
+            Rows that the original was trained on, or that this result was chosen on, are
+            recognised where they can be. The report then warns, and does not call them a test.
+            Without `y`, only size and speed are measured.
+        sample_weight : array of shape (rows,), optional
+        alternatives : bool, default False
+            Also try simpler ways to a model of this size, and say if one wins. Only `compress`
+            offers any, and they take time to train.
+        """
+        return compare(
+            self.candidates.original,
+            self.model,
+            X,
+            y,
+            sample_weight=sample_weight,
+            alternatives=self.candidates.alternatives(self.index) if alternatives else None,
+            seen=self.candidates.seen,
+        )
+
+    def plot(self, ax: Any = None) -> FrontDisplay:
+        """Draw loss against size, with the original and this result marked."""
+        from skprune.plots import FrontDisplay
+
+        return FrontDisplay.from_result(self, ax=ax)
+
+    def to_html(
+        self,
+        path: str | os.PathLike[str],
+        X: Any,
+        y: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        alternatives: bool = False,
+    ) -> Report:
+        """Write `report` and the plots as one offline page, and return the report."""
+        from skprune.plots.pages import result_page
+
+        report = self.report(X, y, sample_weight=sample_weight, alternatives=alternatives)
+        _html.save(result_page(self, report, X, y, sample_weight), path)
+        return report
+
+    @property
+    def headline(self) -> str:
+        """One line on what was kept."""
+        kept = f"{len(self.members):,} of {len(self.point.weights):,} members"
+        _, nodes = self.candidates.original_size
+        if self.n_nodes is not None and nodes is not None:
+            kept += f", {self.n_nodes:,} of {nodes:,} nodes"
+        return f"{type(self.model).__name__}: {kept}"
+
+    @property
+    def footnote(self) -> str:
+        """What the losses in `table` are, and are not."""
+        search = "The search loss flatters"
+        held = "; the held-out loss is the estimate that chose the size" if self.held_out else ""
+        return f"{search}{held}. For accuracy, report on test rows."
+
+    def table(self, most: int = _ROWS_PRINTED) -> tuple[list[str], list[list[str]]]:
+        """The header and rows of the trade-off as text: about `most` sizes, and the original."""
+        points, held, front = self.candidates.points, self.held_out, self.front
+        shown = _text.spread(len(points), most, self.index)
+        members, nodes = self.candidates.original_size
+
+        def counts(values: list[Any]) -> list[str]:
+            return ["" if value is None else _text.cost_text(value) for value in values]
+
+        table = {
+            "": [*("chosen" if index == self.index else "" for index in shown), "original"],
+            "members": counts([*(len(points[index].members) for index in shown), members]),
+        }
+        if self.n_nodes is not None:
+            table["nodes"] = counts([*map(self.candidates.n_nodes, shown), nodes])
+        table.setdefault(front.cost, counts([*(points[index].cost for index in shown), None]))
+        losses = [_text.loss_text(front.objective, points[index].loss) for index in shown]
+        table[f"search {_text.loss_label(front.objective)}"] = [*losses, ""]
+        if held is not None:
+            table[f"held-out {_text.loss_label(held.metric)}"] = [
+                _text.loss_text(held.metric, loss) for loss in (*held.losses[shown], held.original)
+            ]
+        return list(table), [list(row) for row in zip(*table.values(), strict=True)]
 
     def __repr__(self) -> str:
-        nodes = "" if self.n_nodes is None else f", {self.n_nodes:,} nodes"
-        kept = f"{len(self.members)} of {len(self.point.weights)} members"
-        return f"<Result: {type(self.model).__name__}, {kept}{nodes}>"
+        parts = self.headline, _text.columns(*self.table()), _text.paragraph(self.footnote)
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> _html.Html:
+        headline = _html.element("p", _html.element("strong", self.headline))
+        return _html.join([headline, _html.table(*self.table()), _html.element("p", self.footnote)])

@@ -1,0 +1,109 @@
+"""Measure one model's size, speed and losses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from skprune._labels import encode
+from skprune._typing import Array
+from skprune.models import Adapter, adapt, unwrap
+from skprune.models.base import pickled_size
+from skprune.target import Target
+
+_TIMING_SECONDS, _MOST_TIMINGS = 0.1, 5
+
+
+@dataclass(frozen=True)
+class Measures:
+    """One model's size, speed and loss.
+
+    Attributes
+    ----------
+    members, nodes : int or None
+        None where the model has none to count.
+    bytes : int
+        The size when pickled.
+    seconds : float
+        The time to predict all the rows.
+    loss : float
+        The error, or the mean squared error. NaN without labels.
+    other_losses : mapping
+        Those of "balanced_error", "brier", "roc_auc" (as 1 - AUC) and "mae" that apply.
+    """
+
+    members: int | None
+    nodes: int | None
+    bytes: int
+    seconds: float
+    loss: float
+    other_losses: Mapping[str, float] = field(default_factory=dict)
+
+
+def time_call(call: Callable[[], Any]) -> tuple[float, Any]:
+    """The fastest of a few calls, in seconds, and what the call returns."""
+    seconds: list[float] = []
+    while len(seconds) < _MOST_TIMINGS and sum(seconds) < _TIMING_SECONDS:
+        start = perf_counter()
+        outcome = call()
+        seconds.append(perf_counter() - start)
+    return min(seconds), outcome
+
+
+def count_parts(model: Any) -> tuple[int | None, int | None]:
+    """A model's members and nodes, counting the forest of each of a calibrator's folds."""
+    adapter = _adapter_if_any(unwrap(model).ensemble)
+    if adapter is not None:
+        return adapter.n_members, adapter.n_nodes()
+    return (1, int(model.tree_.node_count)) if hasattr(model, "tree_") else (None, None)
+
+
+def measure(model: Any, X: Any, target: Target | None) -> tuple[Measures, Array]:
+    """The measures, and each row's loss."""
+    # Through an adapter, a native booster or a list of models predicts like an estimator.
+    predictor = _adapter_if_any(model) or model
+    seconds, predicted = time_call(lambda: np.ravel(predictor.predict(X)))
+    sizes = *count_parts(model), pickled_size(model), seconds
+    if target is None:
+        return Measures(*sizes, np.nan), np.empty(0)
+    if target.classes is None:
+        losses = (predicted - target.values) ** 2
+        others = {"mae": target.mean(np.abs(predicted - target.values))}
+    else:
+        losses = (encode("The prediction", predicted, target.classes) != target.values) * 1.0
+        probabilities = predictor.predict_proba(X) if hasattr(predictor, "predict_proba") else None
+        others = _class_losses(losses, probabilities, target)
+    return Measures(*sizes, target.mean(losses), others), losses
+
+
+def squared_errors(combined: Array, target: Target) -> Array:
+    """Each row's squared error or, for probabilities, its Brier score."""
+    if target.classes is None:
+        return (combined - target.values) ** 2
+    errors = (combined**2).sum(axis=1) - 2 * combined[np.arange(len(target)), target.values] + 1
+    return errors / 2 if len(target.classes) == 2 else errors
+
+
+def _adapter_if_any(model: Any) -> Adapter | None:
+    try:
+        return adapt(model)
+    except TypeError:
+        return None
+
+
+def _class_losses(wrong: Array, probabilities: Array | None, target: Target) -> dict[str, float]:
+    assert target.classes is not None
+    totals = np.bincount(target.values, target.weights)
+    missed = np.bincount(target.values, target.weights * wrong)
+    losses = {"balanced_error": float(np.mean(missed[totals > 0] / totals[totals > 0]))}
+    if probabilities is not None and probabilities.shape[1] == len(target.classes):
+        losses["brier"] = target.mean(squared_errors(probabilities, target))
+        if len(target.classes) == np.count_nonzero(totals) == 2:
+            auc = roc_auc_score(target.values, probabilities[:, 1], sample_weight=target.weights)
+            losses["roc_auc"] = 1 - float(auc)
+    return losses
