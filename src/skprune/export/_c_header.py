@@ -1,0 +1,186 @@
+"""Write a plan as one C99 header."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from string import Template
+
+import numpy as np
+
+from skprune.export import _c_text
+from skprune.export._c_part import part_source, real_of
+from skprune.export.plan import Plan
+
+#: The version of the header's functions and macros.
+FORMAT = 1
+
+# A block's rows should stay in the cache, and its totals should suit a small stack.
+_MOST_ROWS, _MOST_TOTALS = 128, 1024
+
+_TOP = Template("""\
+/* A tree model, written by skprune. It is C99, and needs no library, no heap and no set-up.
+
+   A row is @N_FEATURES numbers, with NaN for a missing one. Rows lie end to end.
+
+$summary
+   Every other name that starts with "@" is internal. */
+
+#ifndef @H_INCLUDED
+#define @H_INCLUDED
+
+#include <stddef.h>
+#include <stdint.h>
+$includes
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "This model tests for NaN. Add -fno-finite-math-only after -ffast-math or -Ofast."
+#endif
+
+#define @FORMAT $format
+#define @N_FEATURES $n_features
+$defines
+/* The rows that a batch function works on at once. Define a smaller number to use less stack. */
+#ifndef @BLOCK
+#define @BLOCK $block
+#endif
+""")
+
+_CLASSIFIER_SUMMARY = Template("""\
+   int  @predict(const $input *row)    the index of the class
+   void @predict_proba(const $input *row, float *proba)
+   void @predict_batch(const $input *rows, size_t n_rows, int *classes)
+   void @predict_proba_batch(const $input *rows, size_t n_rows, float *proba)
+   const char *@label(int index)
+""")
+
+_REGRESSOR_SUMMARY = Template("""\
+   float @predict(const $input *row)
+   void  @predict_batch(const $input *rows, size_t n_rows, float *values)
+""")
+
+_BATCH = Template("""\
+static inline void @$name(const $input *rows, size_t n_rows, float *$out) {
+    size_t i, n;
+    for (; n_rows; n_rows -= n, rows += n * @N_FEATURES, $out += n * $width) {
+        n = n_rows < @BLOCK ? n_rows : @BLOCK;
+        for (i = 0; i < n * $width; i++) $out[i] = 0;
+$calls
+    }
+}
+""")
+
+_CLASSIFIER = Template("""\
+static inline void @predict_proba(const $input *row, float *proba) {
+    int k;
+    for (k = 0; k < @N_CLASSES; k++) proba[k] = 0;
+$calls
+}
+
+$batch
+/* A tie goes to the first class, as in Python. */
+static inline int @most_likely(const float *proba) {
+    int k, best = 0;
+    for (k = 1; k < @N_CLASSES; k++) best = proba[k] > proba[best] ? k : best;
+    return best;
+}
+
+static inline int @predict(const $input *row) {
+    float proba[@N_CLASSES];
+    @predict_proba(row, proba);
+    return @most_likely(proba);
+}
+
+static inline void @predict_batch(const $input *rows, size_t n_rows, int *classes) {
+    float proba[@BLOCK * @N_CLASSES];
+    size_t i, n;
+    for (; n_rows; n_rows -= n, rows += n * @N_FEATURES, classes += n) {
+        n = n_rows < @BLOCK ? n_rows : @BLOCK;
+        @predict_proba_batch(rows, n, proba);
+        for (i = 0; i < n; i++) classes[i] = @most_likely(proba + i * @N_CLASSES);
+    }
+}
+""")
+
+_REGRESSOR = Template("""\
+static inline float @predict(const $input *row) {
+    float value[1] = {0};
+$calls
+    return value[0];
+}
+
+$batch""")
+
+# An array of negative size stops the build where double is short, as on some 8-bit chips.
+_DOUBLE_CHECK = "typedef char @needs_64_bit_double[sizeof(double) == 8 ? 1 : -1];\n"
+
+
+def checked_name(name: str | None, path: Path) -> str:
+    """The prefix of the header's names: `name`, or else one made from the file's."""
+    if name is None:
+        stem = re.sub(r"[^A-Za-z0-9]+", "_", path.stem).strip("_")
+        return stem if stem[:1].isalpha() else f"model_{stem}".rstrip("_")
+    if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name)):
+        raise ValueError(
+            f"name={name!r} cannot start a C identifier. Use ASCII letters, digits and "
+            "underscores, with a letter first."
+        )
+    return name
+
+
+def c_header(plan: Plan, name: str) -> str:
+    kind = _c_text.type_name(plan.input_dtype)
+    prefixes = ["@"] if len(plan.parts) == 1 else [f"@part{i}_" for i in range(len(plan.parts))]
+    parts = [
+        part_source(part, plan.n_outputs).replace("~", prefix)
+        for part, prefix in zip(plan.parts, prefixes, strict=True)
+    ]
+    sections = [*_helpers(plan), *parts, _public_functions(plan, kind, prefixes)]
+    summary = (_REGRESSOR_SUMMARY if plan.classes is None else _CLASSIFIER_SUMMARY).substitute(
+        input=kind
+    )
+    if plan.classes is not None:
+        sections.append(_c_text.text_function("@label", "class label", map(str, plan.classes)))
+    if plan.feature_names is not None:
+        sections.append(_c_text.text_function("@feature_name", "feature name", plan.feature_names))
+        summary += "   const char *@feature_name(int index)\n"
+    infinite = any(np.isinf(part.trees.threshold).any() for part in plan.parts)
+    top = _TOP.substitute(
+        summary=summary,
+        includes="#include <math.h> /* for the macro INFINITY only */\n" * infinite,
+        format=FORMAT,
+        n_features=plan.n_features,
+        defines="" if plan.classes is None else f"#define @N_CLASSES {plan.n_outputs}\n",
+        block=max(1, min(_MOST_ROWS, _MOST_TOTALS // plan.n_outputs)),
+    )
+    source = "\n".join([top, *sections, "#endif\n"])
+    return re.sub("@(?=[A-Z])", f"{name.upper()}_", source).replace("@", f"{name}_")
+
+
+def _helpers(plan: Plan) -> list[str]:
+    """The maths functions that some step calls."""
+    helpers = []
+    if plan.input_dtype is np.float64 or any(part.needs_double for part in plan.parts):
+        helpers.append(_DOUBLE_CHECK)
+    for part in plan.parts:
+        operations = {step.operation for step in part.steps}
+        if operations & {"exp", "logistic", "logistic32", "softmax"}:
+            helpers.append(_c_text.exp_function(real_of(part)))
+        if "log" in operations:
+            helpers.append(_c_text.log_function())
+        if "interpolate" in operations:
+            helpers.append(_c_text.INTERPOLATE)
+    return list(dict.fromkeys(helpers))
+
+
+def _public_functions(plan: Plan, kind: str, prefixes: list[str]) -> str:
+    template, name, one, many = (
+        (_REGRESSOR, "predict_batch", "value", "values")
+        if plan.classes is None
+        else (_CLASSIFIER, "predict_proba_batch", "proba", "proba")
+    )
+    block_calls = "\n".join(f"        {prefix}block(rows, n, {many});" for prefix in prefixes)
+    row_calls = "\n".join(f"    {prefix}row(row, {one});" for prefix in prefixes)
+    batch = _BATCH.substitute(
+        name=name, input=kind, out=many, width=plan.n_outputs, calls=block_calls
+    )
+    return template.substitute(input=kind, calls=row_calls, batch=batch)

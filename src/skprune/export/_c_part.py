@@ -1,0 +1,213 @@
+"""The C for one part: its tables, the walks through its trees, and its steps.
+
+In this text ``@`` stands for the header's prefix, and ``~`` for the part's.
+"""
+
+from __future__ import annotations
+
+import textwrap
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from skprune.export._c_tables import Tables, narrowest, pack, takes_three_bytes
+from skprune.export._c_text import literal, table, type_name
+from skprune.export.plan import LOG_GUARD, Part, Step
+
+_FUNCTIONS = Template("""\
+/* The link that a row follows from a split: a leaf if below $n_leaves, otherwise a jump. */
+static inline size_t ~link(const $input *row, size_t split) {
+    size_t test = ~tests[split];
+    $input x = row[test >> 1];
+    size_t right = x != x ? test & 1 : x > $threshold;
+    return ~links[2 * split + right];
+}
+
+static inline void ~add(size_t tree, size_t leaf, $total *total) {
+$add
+}
+
+static inline void ~finish(const $total *total, float *out) {
+    $real s[$n_outputs];
+    size_t k;
+$finish
+}
+
+static inline void ~row(const $input *row, float *out) {
+    $total total[$width] = {0};
+    size_t tree, split, link;
+    for (tree = 0; tree < $n_trees; tree++) {
+        split = ~roots[tree];
+        while ((link = ~link(row, split)) >= $n_leaves) split += link - $no_jump;
+        ~add(tree, link, total);
+    }
+    ~finish(total, out);
+}
+
+/* All rows go down a tree together, a level at a time. Those at a leaf drop out of the list with
+   no branch, so the processor has many rows in flight and nothing to guess. */
+static inline void ~block(const $input *rows, size_t n, float *out) {
+    $total total[@BLOCK * $width];
+    uint32_t live_row[@BLOCK], live_split[@BLOCK], leaf[@BLOCK];
+    size_t tree, i, live, kept;
+    for (i = 0; i < n * $width; i++) total[i] = 0;
+    for (tree = 0; tree < $n_trees; tree++) {
+        for (i = 0; i < n; i++) {
+            live_row[i] = (uint32_t)i;
+            live_split[i] = ~roots[tree];
+        }
+        for (live = n; live; live = kept) {
+            for (i = kept = 0; i < live; i++) {
+                size_t row = live_row[i], split = live_split[i];
+                size_t link = ~link(rows + row * @N_FEATURES, split);
+                leaf[row] = (uint32_t)link;
+                live_row[kept] = (uint32_t)row;
+                live_split[kept] = (uint32_t)(split + link - $no_jump);
+                kept += link >= $n_leaves;
+            }
+        }
+        for (i = 0; i < n; i++) ~add(tree, leaf[i], total + i * $width);
+    }
+    for (i = 0; i < n; i++) ~finish(total + i * $width, out + i * $n_outputs);
+}
+""")
+
+
+def real_of(part: Part) -> Any:
+    return np.float64 if part.needs_double else np.float32
+
+
+def part_source(part: Part, n_outputs: int) -> str:
+    """Tables, and the functions ``~row`` and ``~block``, which add the part's share to `out`."""
+    tables, real = pack(part), real_of(part)
+    arrays = {
+        name: getattr(tables, name)
+        for name in ("roots", "tests", "thresholds", "threshold_of", "links", "first_leaf")
+    }
+    add = _add_leaf(part, tables, arrays)
+    finish = _finish(part, tables, n_outputs, arrays)
+    index = "split" if tables.threshold_of is None else "~threshold_of[split]"
+    functions = _FUNCTIONS.substitute(
+        input=type_name(part.trees.input_dtype),
+        real=type_name(real),
+        total=type_name(_total_type(part, tables)),
+        threshold=f"~thresholds[{index}]",
+        n_leaves=tables.n_leaves,
+        no_jump=tables.n_leaves - 1,
+        n_trees=part.trees.n_trees,
+        width=part.width,
+        n_outputs=n_outputs,
+        add=textwrap.indent("\n".join(add), "    "),
+        finish=textwrap.indent("\n".join(finish), "    "),
+    )
+    declared = [table(f"~{name}", values) for name, values in arrays.items() if values is not None]
+    return "".join([*declared, "\n", functions])
+
+
+def _total_type(part: Part, tables: Tables) -> Any:
+    if tables.leaves is None:
+        return np.uint32
+    if tables.leaves.dtype.kind == "f":
+        return np.float64
+    return np.uint32 if int(tables.leaves.max()) * part.trees.n_trees < 2**32 else np.uint64
+
+
+def _add_leaf(part: Part, tables: Tables, arrays: dict[str, Any]) -> list[str]:
+    """The statements that add a leaf to a row's total. Their tables go into `arrays`."""
+    lines = []
+    if part.trees.column.any():
+        arrays["columns"] = narrowest(part.trees.column)
+        lines.append("total += ~columns[tree];")
+    if tables.first_leaf is not None:
+        lines.append("leaf += ~first_leaf[tree];")
+    lines = lines or ["(void)tree;"]
+    if tables.leaves is None:
+        return [*lines, "total[leaf] += 1;"]
+    width = tables.leaves.shape[1]
+    at = "leaf" if width == 1 else f"leaf * {width} + k"
+    if takes_three_bytes(tables.leaves):
+        arrays["leaves_high"] = (tables.leaves >> 8).astype(np.uint16)
+        arrays["leaves_low"] = tables.leaves.astype(np.uint8)
+        value = f"(uint32_t)~leaves_high[{at}] << 8 | ~leaves_low[{at}]"
+    else:
+        arrays["leaves"], value = tables.leaves, f"~leaves[{at}]"
+    if width == 1:
+        return [*lines, f"*total += {value};"]
+    return ["size_t k;", *lines, f"{_each(width)} total[k] += {value};"]
+
+
+def _each(width: int) -> str:
+    return f"for (k = 0; k < {width}; k++)"
+
+
+def _finish(part: Part, tables: Tables, n_outputs: int, arrays: dict[str, Any]) -> list[str]:
+    """The statements that turn totals into output. Their tables go into `arrays`."""
+    real, width = real_of(part), part.width
+    score = f"({type_name(real)})total[k] / {literal(real(tables.unit))}"
+    if tables.offset.any():
+        score += f" + {_constant('offset', tables.offset.astype(real), arrays)}"
+    lines = [f"{_each(width)} s[k] = {score};"]
+    for index, step in enumerate(part.steps):
+        lines += _step(step, f"step{index}", width, real, arrays)
+        width += step.operation == "complement"
+    share = "s[k]" if part.weight == 1 else f"({literal(real(part.weight))} * s[k])"
+    return [*lines, f"{_each(n_outputs)} out[k] += (float){share};"]
+
+
+def _constant(name: str, by_column: Any, arrays: dict[str, Any]) -> str:
+    """An expression for column k's value."""
+    if (by_column == by_column[0]).all():
+        return literal(by_column[0])
+    arrays[name] = by_column
+    return f"~{name}[k]"
+
+
+def _step(step: Step, name: str, width: int, real: Any, arrays: dict[str, Any]) -> list[str]:
+    each, kind = _each(width), type_name(real)
+    exp = f"@exp_{kind}"
+    match step.operation:
+        case "affine":
+            scale = _constant(f"{name}_scale", step.constants[0].astype(real), arrays)
+            shift = _constant(f"{name}_shift", step.constants[1].astype(real), arrays)
+            return [f"{each} s[k] = {scale} * s[k]{f' + {shift}' * bool(step.constants[1].any())};"]
+        case "complement":
+            return ["s[1] = s[0];", "s[0] = 1 - s[1];"]
+        case "exp":
+            return [f"{each} s[k] = {exp}(s[k]);"]
+        case "interpolate":
+            arrays[f"{name}_x"], arrays[f"{name}_y"] = np.hstack(step.constants)
+            sizes = np.array([knots.shape[1] for knots in step.constants])
+            start = _constant(f"{name}_start", narrowest(sizes.cumsum() - sizes), arrays)
+            size = _constant(f"{name}_size", narrowest(sizes), arrays)
+            knots = f"~{name}_x + {start}, ~{name}_y + {start}, {size}"
+            return [each, f"    s[k] = @interpolate(s[k], {knots});"]
+        case "log":
+            return [f"{each} s[k] = @log((s[k] > 0 ? s[k] : 0) + {LOG_GUARD});"]
+        case "logistic":
+            return [f"{each} s[k] = 1 / (1 + {exp}(-s[k]));"]
+        case "logistic32":
+            return [f"{each} s[k] = ({kind})(1 / (float)(1 + {exp}(s[k] < -88 ? 88 : -s[k])));"]
+        case "normalise":
+            return _scoped(
+                f"{kind} sum = 0;",
+                f"{each} sum += s[k];",
+                f"{each} s[k] = sum > 0 ? s[k] / sum : ({kind})1 / {width};",
+            )
+        case "softmax":
+            return _scoped(
+                f"{kind} top = s[0], sum = 0;",
+                f"{each} top = s[k] > top ? s[k] : top;",
+                f"{each} sum += s[k] = {exp}(s[k] - top);",
+                f"{each} s[k] /= sum;",
+            )
+        case "vote":
+            return _scoped(
+                "size_t best = 0;",
+                f"{each} if (s[k] > s[best]) best = k;",
+                f"{each} s[k] = k == best;",
+            )
+
+
+def _scoped(*lines: str) -> list[str]:
+    return ["{", *(f"    {line}" for line in lines), "}"]

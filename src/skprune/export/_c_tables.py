@@ -1,0 +1,141 @@
+"""Pack one part's trees into the narrowest tables that are still accurate enough."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skprune._typing import Array
+from skprune.export.plan import Part
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """Only splits are stored, breadth first in each tree so that the jumps are short.
+
+    Attributes
+    ----------
+    roots : array of shape (trees,)
+    tests : array of shape (splits,)
+        Twice the feature, plus 1 if NaN goes right.
+    thresholds : array
+    threshold_of : array of shape (splits,), or None if each split has its own threshold
+    links : array of shape (splits, 2)
+        Left and right. One below `n_leaves` is a leaf. Otherwise the next split is
+        ``link - n_leaves + 1`` further on.
+    n_leaves : int
+    leaves : array of shape (leaves, width), or None if a leaf's number is the class it votes for
+    first_leaf : array of shape (trees,), or None if all trees share their leaves
+    unit, offset : float, and array of shape (outputs,)
+        A score is ``offset + total / unit``, where `total` sums the leaves.
+    """
+
+    roots: Array
+    tests: Array
+    thresholds: Array
+    threshold_of: Array | None
+    links: Array
+    n_leaves: int
+    leaves: Array | None
+    first_leaf: Array | None
+    unit: float
+    offset: Array
+
+
+def narrowest(values: Array) -> Array:
+    """Whole numbers that are not negative, in the smallest type that holds them."""
+    return values.astype(np.min_scalar_type(int(values.max())))
+
+
+def pack(part: Part) -> Tables:
+    trees, tree = part.trees, part.tree_of
+    splits = _breadth_first(part)
+    # A tree that is one leaf becomes a split with that leaf on both sides.
+    is_split = trees.left[splits] >= 0
+    children = np.where(is_split, [trees.left[splits], trees.right[splits]], splits).T
+    place = np.zeros(trees.n_nodes, np.int64)
+    place[splits] = np.arange(len(splits))
+    jumps = place[children] - place[splits, None] - 1
+
+    at_leaf = trees.left < 0
+
+    def links_to(numbers: Array) -> Array:
+        by_node = np.zeros(trees.n_nodes, np.int64)
+        by_node[at_leaf] = numbers
+        return narrowest(np.where(at_leaf[children], by_node[children], numbers.max() + 1 + jumps))
+
+    values, unit, offset = _round_leaves(part)
+    leaves: Array | None
+    first_leaf = None
+    if values.shape[1] > 1 and _are_votes(values):
+        leaves, numbers, unit = None, values.argmax(axis=1), unit / float(values.max())
+    else:
+        leaves, numbers = np.unique(values, axis=0, return_inverse=True)
+        # Leaves that seldom repeat are better numbered within each tree: the links are narrower.
+        starts = narrowest(np.searchsorted(tree[at_leaf], np.arange(trees.n_trees)))
+        within = np.arange(len(values)) - starts[tree[at_leaf]]
+        shared = _bytes(leaves) + links_to(numbers).nbytes
+        if _bytes(values) + starts.nbytes + links_to(within).nbytes < shared:
+            leaves, numbers, first_leaf = values, within, starts
+
+    thresholds = trees.threshold[splits].astype(trees.input_dtype)
+    distinct, which = np.unique(thresholds, return_inverse=True)
+    by_table = distinct.nbytes + narrowest(which).nbytes < thresholds.nbytes
+    return Tables(
+        roots=narrowest(place[trees.bounds[:-1]]),
+        tests=narrowest(is_split * (2 * trees.feature[splits] + ~trees.missing_left[splits])),
+        thresholds=distinct if by_table else thresholds,
+        threshold_of=narrowest(which) if by_table else None,
+        links=links_to(numbers),
+        n_leaves=int(numbers.max()) + 1,
+        leaves=leaves,
+        first_leaf=first_leaf,
+        unit=unit,
+        offset=offset,
+    )
+
+
+def takes_three_bytes(leaves: Array) -> bool:
+    """Whether the leaves are stored as two tables: the high 16 bits and the low 8."""
+    return leaves.dtype == np.uint32 and int(leaves.max()) < 2**24
+
+
+def _bytes(leaves: Array) -> int:
+    return 3 * leaves.size if takes_three_bytes(leaves) else leaves.nbytes
+
+
+def _are_votes(values: Array) -> bool:
+    return bool(
+        (((values == values.max()).sum(axis=1) == 1) & ((values > 0).sum(axis=1) == 1)).all()
+    )
+
+
+def _breadth_first(part: Part) -> Array:
+    """The roots and the other splits, by tree and then by depth."""
+    trees = part.trees
+    levels = [trees.bounds[:-1]]
+    while len(levels[-1]):
+        below = np.column_stack([trees.left[levels[-1]], trees.right[levels[-1]]]).ravel()
+        levels.append(below[(below >= 0) & (trees.left[below] >= 0)])
+    nodes = np.concatenate(levels)
+    return nodes[np.argsort(part.tree_of[nodes], kind="stable")]
+
+
+def _round_leaves(part: Part) -> tuple[Array, float, Array]:
+    """The leaves as whole numbers of the fewest bytes, with the `unit` and `offset` of `Tables`.
+
+    Each tree's least value moves to the offset, so that all bits go to what tells leaves apart.
+    The error is bounded for the worst leaves of all trees at once, so it holds for every row.
+    """
+    trees, at_leaf = part.trees, part.trees.left < 0
+    least = part.least_by_tree(trees.value)
+    above = trees.value - least[part.tree_of]
+    span = float(above[at_leaf].max()) or 1.0
+    for bits in (8, 16, 24, 32):
+        levels = 2**bits - 1
+        whole = np.round(above / span * levels)
+        if part.most(whole / levels * span - above) <= part.slack:
+            unit = levels / span * part.divisor
+            return narrowest(whole[at_leaf]), unit, trees.offset + part.total(least)
+    return trees.value[at_leaf], float(part.divisor), trees.offset
