@@ -1,0 +1,190 @@
+"""What the estimators that train a model and then make it smaller have in common."""
+
+from __future__ import annotations
+
+from abc import ABCMeta, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn import config_context
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    MetaEstimatorMixin,
+    RegressorMixin,
+    clone,
+    is_classifier,
+)
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import assert_all_finite, column_or_1d, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from skprune._checks import as_generator, check_amounts
+from skprune._rows import as_table, count_rows
+from skprune._typing import Array, Seed
+
+
+class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
+    """Checks the input, has a subclass make the small model, and predicts with that alone."""
+
+    estimator: Any
+    random_state: Seed
+
+    @abstractmethod
+    def _default_estimator(self) -> Any: ...
+
+    @abstractmethod
+    def _shrink(self, X: Any, y: Array, sample_weight: Array | None, groups: Array | None) -> Any:
+        """The small, fitted model, from checked input."""
+
+    @property
+    def _frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator)
+
+    @property
+    def _template(self) -> Any:
+        """The estimator as given or by default, and not frozen."""
+        if self.estimator is None:
+            return self._default_estimator()
+        return self.estimator.estimator if self._frozen else self.estimator
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Train the estimator, unless it is frozen, and make it smaller.
+
+        Parameters
+        ----------
+        X : table of shape (rows, features)
+            In any form that the estimator takes.
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+        groups : array of shape (rows,), optional
+            Rows of one group stay on one side of every split.
+        """
+        self._check_estimator()
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        X, labels = as_table(X), column_or_1d(y, warn=True)
+        n_rows = count_rows(X)
+        assert_all_finite(labels, input_name="y")
+        if is_classifier(self):
+            check_classification_targets(labels)
+        for name, given in ("y", labels), ("groups", groups):
+            if given is not None and np.shape(np.asarray(given)) != (n_rows,):
+                raise ValueError(f"{name} has shape {np.shape(given)}, but X has {n_rows} rows.")
+        if n_rows < 2:
+            raise ValueError("X has only 1 sample. Pass enough rows to choose a smaller model on.")
+        if sample_weight is not None:
+            sample_weight = check_amounts("sample_weight", sample_weight, n_rows, "row")
+        groups = None if groups is None else np.asarray(groups)
+        self.estimator_ = self._shrink(X, labels, sample_weight, groups)
+        for name in ("classes_", "n_features_in_", "feature_names_in_"):
+            vars(self).pop(name, None)
+            if hasattr(self.estimator_, name):
+                setattr(self, name, getattr(self.estimator_, name))
+        return self
+
+    def _check_estimator(self) -> None:
+        model = self._template
+        if self._frozen and isinstance(model, list | tuple) and model:
+            model = model[0][1] if isinstance(model[0], tuple) else model[0]
+        task = get_tags(self).estimator_type
+        if not hasattr(model, "__sklearn_tags__") or get_tags(model).estimator_type != task:
+            raise TypeError(
+                f"{type(self).__name__} needs a scikit-learn style {task}, and got "
+                f"{type(model).__name__}. Wrap a fitted model, or a list of them, in "
+                "FrozenEstimator; for a library's native booster, use the skprune functions."
+            )
+
+    def _train(self, X: Any, y: Array, sample_weight: Array | None) -> Any:
+        """A fitted clone of the estimator or, if it is frozen, the model inside."""
+        if self._frozen:
+            return self._template
+        model, rng = clone(self._template), as_generator(self.random_state)
+        unseeded = [
+            name
+            for name, value in model.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        ]
+        model.set_params(**{name: int(rng.integers(2**31)) for name in unseeded})
+        prefix, _ = last_step(model)
+        weights = {} if sample_weight is None else {f"{prefix}sample_weight": sample_weight}
+        with config_context(enable_metadata_routing=False):
+            return model.fit(X, y, **weights)
+
+    def predict(self, X: Any) -> Array:
+        """The small model's labels or values, of shape (rows,)."""
+        check_is_fitted(self)
+        return np.ravel(self.estimator_.predict(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self._template, "__sklearn_tags__"):
+            tags.input_tags = get_tags(self._template).input_tags
+        return tags
+
+
+def _has_probabilities(self: Smaller) -> bool:
+    model = getattr(self, "estimator_", self._template)
+    return isinstance(model, list | tuple) or hasattr(model, "predict_proba")
+
+
+class SmallerClassifier(ClassifierMixin, Smaller):
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """The small model's probabilities, of shape (rows, classes)."""
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+
+class SmallerRegressor(RegressorMixin, Smaller):
+    pass
+
+
+def last_step(model: Any) -> tuple[str, Any]:
+    """The end of any nested pipelines, and the prefix of its parameters' names."""
+    prefix = ""
+    while isinstance(model, Pipeline):
+        name, model = model.steps[-1]
+        prefix += f"{name}__"
+    return prefix, model
+
+
+def split_rows(
+    y: Array, fraction: float, groups: Array | None, stratify: bool, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Indices of the rows to train on, and of about `fraction` of them to hold out.
+
+    Groups stay whole. With `stratify`, classes are spread evenly and all are trained on.
+    """
+    unit = np.arange(len(y)) if groups is None else pd.factorize(groups, use_na_sentinel=False)[0]
+    codes = pd.factorize(y)[0] if stratify else np.zeros(len(y), np.intp)
+    # A group counts under its rarest class, so that rare classes reach both sides.
+    rarity = np.bincount(codes).argsort(kind="stable").argsort()[codes]
+    stratum = np.full(unit.max() + 1, rarity.max())
+    np.minimum.at(stratum, unit, rarity)
+    held = np.zeros(len(stratum), bool)
+    for value in np.unique(stratum):
+        units = rng.permutation(np.flatnonzero(stratum == value))
+        held[units[: min(max(round(fraction * len(units)), 1), len(units) - 1)]] = True
+    for code in np.setdiff1d(codes, codes[~held[unit]]):
+        held[unit[np.argmax(codes == code)]] = False
+    if not held.any():
+        kind = "row" if groups is None else "group"
+        raise ValueError(
+            f"Nothing can be held out: there is only one {kind}{' of each class' * stratify}. "
+            f"Pass more {kind}s."
+        )
+    return np.flatnonzero(~held[unit]), np.flatnonzero(held[unit])
