@@ -11,10 +11,12 @@ from skprune.search.exhaustive import Exhaustive
 from skprune.search.greedy import Greedy, Growth
 from skprune.search.kappa import Kappa
 from skprune.search.margins import UWA, Complementarity, MarginDistance
+from skprune.search.overlaps import Overlaps
 from skprune.search.pep import PEP
 from skprune.search.porss import PORSS
 from skprune.search.ranking import IndividualContribution, Orientation
 from skprune.search.reduce_error import BestIndividual, ReduceError
+from skprune.search.sdp import SDP, SDPSolution, solve_sdp
 from skprune.search.single_objective import EA, SEP
 
 __all__ = [
@@ -23,6 +25,7 @@ __all__ = [
     "METHODS",
     "PEP",
     "PORSS",
+    "SDP",
     "SEP",
     "UWA",
     "BestIndividual",
@@ -35,11 +38,14 @@ __all__ = [
     "Kappa",
     "MarginDistance",
     "Orientation",
+    "Overlaps",
     "Problem",
     "Proposals",
     "ReduceError",
+    "SDPSolution",
     "Search",
     "as_search",
+    "solve_sdp",
 ]
 
 SearchLike: TypeAlias = str | Search
@@ -49,6 +55,7 @@ METHODS: dict[str, Callable[[], Search]] = {
     "porss": PORSS,
     "ea": EA,
     "sep": SEP,
+    "sdp": SDP,
     "best_individual": BestIndividual,
     "reduce_error": ReduceError,
     "kappa": Kappa,

@@ -9,6 +9,7 @@ import numpy as np
 
 from skprune._exact import as_integers
 from skprune._jit import kernel, popcount, reduction_kernel, uint64
+from skprune._limits import check_memory
 from skprune._typing import Array
 from skprune.pool import Pool
 from skprune.target import Target
@@ -50,6 +51,11 @@ class Votes:
     """
 
     def __init__(self, pool: Pool, target: Target) -> None:
+        check_memory(
+            pool.n_rows * (3 * pool.n_members + 12 * pool.n_classes),
+            f"Ordering {pool.n_members:,} members by their votes on {pool.n_rows:,} rows",
+            "Pass fewer rows.",
+        )
         self.labels = np.concatenate([pool.read_votes(rows) for rows in pool.blocks()], axis=1)
         self.truth = target.values.astype(self.labels.dtype)
         self.n_members, self.n_classes = pool.n_members, pool.n_classes
