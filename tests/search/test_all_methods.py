@@ -18,14 +18,43 @@ def row_errors(y, shares):
     return 1 - top[np.arange(len(y)), y] / top.sum(axis=1)
 
 
+def by_class(y, losses, weights):
+    weights = np.ones(len(y)) if weights is None else weights
+    return np.mean([np.average(losses[y == c], weights=weights[y == c]) for c in np.unique(y)])
+
+
+def auc(y, shares, weights):
+    scores = shares[:, 1] if shares.shape[1] == 2 else shares
+    return metrics.roc_auc_score(y, scores, sample_weight=weights, multi_class="ovr")
+
+
+def lift(y, shares, weights):
+    """From the ROC curve, whose straight segments share tied rows pro rata."""
+    false, true, _ = metrics.roc_curve(y, shares[:, 1], sample_weight=weights)
+    rate = np.average(y, weights=weights)
+    share = np.ceil(len(y) / 20) / len(y) if weights is None else 1 / 20
+    return np.interp(share, rate * true + (1 - rate) * false, true) / share
+
+
+def balanced_brier(y, shares, weights):
+    weights = np.ones(len(y)) if weights is None else weights
+    return metrics.brier_score_loss(y, shares, sample_weight=weights / np.bincount(y, weights)[y])
+
+
 # Each objective's loss by an independent route: (y, combined prediction, weights) -> loss.
 REFERENCE = {
     "error": lambda y, p, w: np.average(row_errors(y, p), weights=w),
     "brier": lambda y, p, w: metrics.brier_score_loss(y, p, sample_weight=w),
+    "balanced_error": lambda y, p, w: by_class(y, row_errors(y, p), w),
+    "balanced_brier": balanced_brier,
+    "log_loss": lambda y, p, w: metrics.log_loss(y, p, sample_weight=w),
+    "roc_auc": lambda y, p, w: 1 - auc(y, p, w),
+    "lift": lambda y, p, w: -lift(y, p, w),
+    "mae": lambda y, p, w: metrics.mean_absolute_error(y, p, sample_weight=w),
     "mse": lambda y, p, w: metrics.mean_squared_error(y, p, sample_weight=w),
 }
 # The pairings that must run, by pool shape. Any other must be refused by name.
-SHAPES_OF = {"mse": SHAPES[4:]}
+SHAPES_OF = {"mse": SHAPES[4:], "mae": SHAPES[4:], "lift": SHAPES[0:4:2]}
 CLASSIFICATION_ONLY = {
     "kappa",
     "complementarity",

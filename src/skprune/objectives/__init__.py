@@ -1,33 +1,51 @@
 """Losses, and fast ways to score subsets of a pool by them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 from skprune._checks import look_up
 from skprune._typing import Array
+from skprune.objectives.balance import BalancedError
 from skprune.objectives.base import Cursor, Objective, Scorer
 from skprune.objectives.custom import CustomObjective
 from skprune.objectives.error import Error
+from skprune.objectives.lift import Lift, lift_at
+from skprune.objectives.log_loss import LogLoss
+from skprune.objectives.mae import MAE
 from skprune.objectives.quadratic import MSE, Brier
+from skprune.objectives.roc_auc import RocAuc
 
 __all__ = [
+    "MAE",
     "MSE",
     "OBJECTIVES",
+    "BalancedError",
     "Brier",
     "Cursor",
     "CustomObjective",
     "Error",
+    "Lift",
+    "LogLoss",
     "Objective",
+    "RocAuc",
     "Scorer",
     "as_objective",
+    "lift_at",
 ]
 
 ObjectiveLike: TypeAlias = str | Objective | Callable[[Array, Array], float]
 
 OBJECTIVES: dict[str, Callable[[], Objective]] = {
     "error": Error,
+    "balanced_error": BalancedError,
     "brier": Brier,
+    "balanced_brier": partial(Brier, balanced=True),
+    "log_loss": LogLoss,
+    "roc_auc": RocAuc,
+    "lift": Lift,
     "mse": MSE,
+    "mae": MAE,
 }
 
 

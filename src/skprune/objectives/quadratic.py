@@ -12,6 +12,7 @@ from skprune._threads import thread_map
 from skprune._typing import Array
 from skprune.front import Point
 from skprune.objectives._gram import GramScorer
+from skprune.objectives.balance import balanced, check_two_classes, classes_present
 from skprune.objectives.base import Objective, Scorer
 from skprune.objectives.moments import Moments
 from skprune.pool import Pool
@@ -36,16 +37,21 @@ class Quadratic(Objective):
     def __post_init__(self) -> None:
         check_number("prior_rows", self.prior_rows)
 
+    def reweigh(self, target: Target) -> Target:
+        """The target with the weights that the squares are averaged by."""
+        return target
+
     def bind(self, pool: Pool, target: Target) -> Scorer:
         if pool.kind == "scores":
             return super().bind(pool, target)
-        return self.scorer(Moments.of(pool, target), pool.member_weights)
+        return self.scorer(Moments.of(pool, self.reweigh(target)), pool.member_weights)
 
     def bind_folds(
         self, pool: Pool, target: Target, folds: Sequence[Array], n_jobs: int | None = None
     ) -> Callable[[int | None], Scorer]:
         if pool.kind == "scores" or not folds:
             return super().bind_folds(pool, target, folds)
+        target = self.reweigh(target)  # once for all folds, so that their sums add up
         parts = list(
             thread_map(lambda rows: Moments.of(pool.take(rows), target.take(rows)), folds, n_jobs)
         )
@@ -67,7 +73,7 @@ class Quadratic(Objective):
     def evaluate(self, pool: Pool, target: Target, points: Sequence[Point]) -> Array:
         if pool.out_of_bag is None:
             return super().evaluate(pool, target, points)
-        moments = Moments.of(pool, target)
+        moments = Moments.of(pool, self.reweigh(target))
         scorer = GramScorer(moments.gram(), moments.weight, pool.member_weights)
         return scorer.score(np.array([point.weights for point in points], np.uint8))
 
@@ -77,12 +83,38 @@ class Brier(Quadratic):
     """The Brier score of probabilities or vote shares, as scikit-learn scales it.
 
     That is the squared error summed over classes, and halved for two classes.
+
+    Parameters
+    ----------
+    prior_rows : float, default 0
+        See `Quadratic`.
+    balanced : bool, default False
+        Take the score on each class's rows and average, so that a rare class counts as much as any.
     """
 
-    name = "brier"
+    balanced: bool = False
     tasks = ("classification",)
 
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return "balanced_brier" if self.balanced else "brier"
+
+    @property
+    def row_wise(self) -> bool:  # type: ignore[override]
+        return not self.balanced
+
+    def check(self, pool: Pool, target: Target) -> None:
+        super().check(pool, target)
+        if self.balanced:
+            check_two_classes(self.name, target)
+
+    def reweigh(self, target: Target) -> Target:
+        return balanced(target) if self.balanced else target
+
     def loss(self, target: Target, combined: Array) -> float:
+        if self.balanced and len(classes_present(target)) < 2:
+            return np.nan
+        target = self.reweigh(target)
         n_classes = combined.shape[1]
         residuals = combined - np.eye(n_classes)[target.values]
         return target.mean(np.einsum("ij,ij->i", residuals, residuals)) / (1 + (n_classes == 2))

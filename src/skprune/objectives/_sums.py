@@ -1,0 +1,109 @@
+"""Scorers that need one number from each member on each row, and keep a running sum of them."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+
+import numpy as np
+
+from skprune._jit import kernel
+from skprune._limits import check_memory
+from skprune._typing import Array
+from skprune.objectives.base import Cursor, Scorer
+from skprune.pool import Pool, _add_up
+
+
+def check_room(pool: Pool, bytes_each: float) -> None:
+    """Refuse a pool if this much for each member and row will not fit."""
+    check_memory(
+        bytes_each * pool.n_members * pool.n_rows,
+        f"Scoring {pool.n_members:,} members on {pool.n_rows:,} rows",
+        "Pass fewer rows, or use the objective 'brier' or 'mse', which read a block at a time.",
+    )
+
+
+def read_shares(pool: Pool, labels: Array | int) -> Array:
+    """Shape (members, rows): each member's probability of one class, which may differ by row.
+
+    Votes, and probabilities that are all 0 or 1, come back as bytes.
+    """
+    check_room(pool, 3 if pool.kind == "votes" else 16)
+    wanted = np.broadcast_to(labels, pool.n_rows).astype(np.min_scalar_type(pool.n_classes))
+    parts = []
+    for rows in pool.blocks():
+        block = pool.read(rows)
+        if pool.kind == "votes":
+            parts.append((block == wanted[rows]).view(np.uint8))
+        else:
+            part = np.empty(block.shape[:2], block.dtype)
+            certain = _pick(block, wanted[rows], part)
+            parts.append(part.astype(np.uint8) if certain else part)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+
+
+class SumScorer(Scorer):
+    """Scores a loss of the mean of `cells`, which has shape (members, rows)."""
+
+    def __init__(self, pool: Pool, cells: Array, effort_a_row: float) -> None:
+        self.cells, self.n_members = np.ascontiguousarray(cells), pool.n_members
+        self.say = np.ones(pool.n_members) if pool.member_weights is None else pool.member_weights
+        self.effort = 100 + effort_a_row * pool.n_rows
+
+    @abstractmethod
+    def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
+        """The loss of ``(total + amount * cells[member]) / (weight + amount)`` for each member."""
+
+    def add_up(self, counts: Array) -> tuple[Array, float]:
+        """A subset's summed cells and say, by the same arithmetic as `Pool.combine`."""
+        total, say = np.zeros(self.cells.shape[1]), counts * self.say
+        _add_up(self.cells, say, total)
+        return total, float(say.sum())
+
+    def score(self, counts: Array) -> Array:
+        losses = np.full(len(counts), np.inf)
+        for index in np.flatnonzero(counts.any(axis=1)):
+            total, weight = self.add_up(counts[index])
+            losses[index] = self.flips(total / weight, 1.0, np.zeros(1, np.int64), np.zeros(1))[0]
+        return losses
+
+    def score_effort(self, size: float) -> float:
+        return 2e4 + self.effort + self.cells.shape[1] * (2 + 0.3 * size)
+
+    def cursor(self, counts: Array) -> Cursor:
+        return _SumCursor(self, counts)
+
+
+class _SumCursor(Cursor):
+    scorer: SumScorer
+
+    def __init__(self, scorer: SumScorer, counts: Array) -> None:
+        super().__init__(scorer, counts)
+        self.total, self.weight = scorer.add_up(self.counts)
+
+    def peek(self, members: Array, steps: Array) -> Array:
+        losses, some_left = np.full(len(members), np.inf), steps + int(self.counts.sum()) > 0
+        if some_left.any():
+            members = members[some_left]
+            amounts = steps[some_left] * self.scorer.say[members]
+            losses[some_left] = self.scorer.flips(self.total, self.weight, members, amounts)
+        return losses
+
+    def move(self, member: int, step: int) -> None:
+        super().move(member, step)
+        if step > 0:
+            self.total += self.scorer.say[member] * self.scorer.cells[member].astype(np.float64)
+            self.weight += float(self.scorer.say[member])
+        else:  # subtracting would leave dust where there should be zeros and ties
+            self.total, self.weight = self.scorer.add_up(self.counts)
+
+
+@kernel
+def _pick(block: Array, wanted: Array, shares: Array) -> bool:
+    """Copy out one class for each row. Returns whether the copies are all 0 or 1."""
+    certain = True
+    for member in range(len(block)):
+        for row in range(len(wanted)):
+            share = block[member, row, wanted[row]]
+            shares[member, row] = share
+            certain &= (share == 0) | (share == 1)
+    return certain
