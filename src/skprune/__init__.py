@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from skprune.estimators.hierarchical import HierarchicalClassifier
     from skprune.estimators.pruned import PrunedClassifier, PrunedRegressor
     from skprune.estimators.shared_pool import SharedPoolClassifier
+    from skprune.estimators.svm import LinearSVM
     from skprune.export import to_c, to_onnx
     from skprune.front import Front, Point
     from skprune.pool import Pool
@@ -27,6 +28,7 @@ _HOMES = {
     "CompressedRegressor": "estimators.compressed",
     "Front": "front",
     "HierarchicalClassifier": "estimators.hierarchical",
+    "LinearSVM": "estimators.svm",
     "Point": "front",
     "Pool": "pool",
     "PrunedClassifier": "estimators.pruned",
@@ -48,6 +50,7 @@ __all__ = [
     "CompressedRegressor",
     "Front",
     "HierarchicalClassifier",
+    "LinearSVM",
     "Point",
     "Pool",
     "PrunedClassifier",

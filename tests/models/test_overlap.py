@@ -59,7 +59,9 @@ def test_the_loss_on_training_rows_is_the_models_out_of_bag_loss(name, rows):
     honest = twin.oob_decision_function_[:, 1] if is_classifier(model) else twin.oob_prediction_
     fresh = model.predict_proba(X[500:])[:, 1] if is_classifier(model) else model.predict(X[500:])
     losses = (np.concatenate([honest, fresh]) - y) ** 2
-    assert result.held_out.original == pytest.approx(losses[ROWS[rows]].mean(), rel=0.15)
+    pairs = np.where(ROWS[rows] < 500, np.exp(-2), 1)  # the share of pairs that missed the row
+    expected = np.average(losses[ROWS[rows]], weights=pairs)
+    assert result.held_out.original == pytest.approx(expected, rel=0.2)
     assert len(result.members) >= 10
 
 

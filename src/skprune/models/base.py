@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from skprune._typing import Array
+from skprune.objectives import Objective
 from skprune.pool import LazyRows, Pool
 from skprune.target import Target
 from skprune.trees.flat import Trees
@@ -40,6 +41,8 @@ class Adapter(ABC):
 
     #: How far a rebuilt model's output may be from the pool's, relative to its scale.
     precision = 1e-6
+    #: What `objective="auto"` means for this model, where squared error would miss its purpose.
+    objective: Objective | None = None
 
     def __init__(self, model: Any) -> None:
         self.model = model

@@ -55,7 +55,7 @@ def overlap_of_trees(
         return _from_bags(bags(), pool)
     recorded = (np.where(tree.children_left < 0, tree.n_node_samples, 0) for tree in trees)
     if covers(zip(recorded, leaves(), strict=True), same_size):
-        return _from_leaves(trees, leaves(), pool, target)
+        return _from_leaves(trees, leaves(), pool, target, n_trained or len(target))
     wrong = _mistakes(pool, target)
     # A grown tree errs on new rows about as often as it spent a leaf on a training row.
     due = np.mean([(tree.n_leaves - 2) / tree.n_node_samples[0] for tree in trees]) * len(wrong)
@@ -165,7 +165,7 @@ def _from_bags(bags: Iterator[Array] | None, pool: Pool) -> Overlap:
 
 
 def _from_leaves(
-    trees: Sequence[Any], leaves: Iterator[Array], pool: Pool, target: Target
+    trees: Sequence[Any], leaves: Iterator[Array], pool: Pool, target: Target, n_trained: int
 ) -> Overlap:
     """Draw which rows each tree missed, from how many of each leaf's rows it recorded.
 
@@ -173,6 +173,8 @@ def _from_leaves(
     of them are drawn: the out-of-bag products come out right on average.
     """
     rng = np.random.default_rng(0)
+    # Rows beyond the training set were missed by all trees at once, which pairs must reflect.
+    fresh = rng.permutation(len(target)) >= n_trained
     pure = np.mean([_share_in_pure_leaves(tree) for tree in trees]) > 0.9
     weighted = any((tree.weighted_n_node_samples % 1).any() for tree in trees)
     lacks_classes = any(tree.value.shape[2] != max(pool.n_classes, 1) for tree in trees)
@@ -186,7 +188,7 @@ def _from_leaves(
         else:
             cells = own * pool.n_classes + target.values
             recorded = tree.n_node_samples[own] * tree.value[own, 0, target.values]
-        return rng.random(len(own)) * np.bincount(cells)[cells] >= recorded
+        return fresh | (rng.random(len(own)) * np.bincount(cells, ~fresh)[cells] >= recorded)
 
     return _packed(map(unseen, trees, leaves), pool)
 
