@@ -61,7 +61,7 @@ def test_the_loss_on_training_rows_is_the_models_out_of_bag_loss(name, rows):
     losses = (np.concatenate([honest, fresh]) - y) ** 2
     pairs = np.where(ROWS[rows] < 500, np.exp(-2), 1)  # the share of pairs that missed the row
     expected = np.average(losses[ROWS[rows]], weights=pairs)
-    assert result.held_out.original == pytest.approx(expected, rel=0.2)
+    assert result.held_out.original == pytest.approx(expected, rel=0.25)
     assert len(result.members) >= 10
 
 

@@ -24,6 +24,7 @@ from skprune.models.base import Overlap
 from skprune.pool import LazyRows, Pool
 from skprune.target import Target
 
+Leaves = Callable[[], Iterator[Array]]
 Bags = Callable[[], Iterator[Array] | None]
 
 _REPLAYED_TREES = 10
@@ -43,7 +44,7 @@ _SHUFFLED = "they are not exactly the training rows in their training order, whi
 
 def overlap_of_trees(
     trees: Sequence[Any],
-    leaves: Callable[[], Iterator[Array]],
+    leaves: Leaves,
     pool: Pool,
     target: Target,
     n_trained: int | None,
@@ -55,7 +56,7 @@ def overlap_of_trees(
         return _from_bags(bags(), pool)
     recorded = (np.where(tree.children_left < 0, tree.n_node_samples, 0) for tree in trees)
     if covers(zip(recorded, leaves(), strict=True), same_size):
-        return _from_leaves(trees, leaves(), pool, target, n_trained or len(target))
+        return _from_leaves(trees, leaves, pool, target, n_trained or len(target))
     wrong = _mistakes(pool, target)
     # A grown tree errs on new rows about as often as it spent a leaf on a training row.
     due = np.mean([(tree.n_leaves - 2) / tree.n_node_samples[0] for tree in trees]) * len(wrong)
@@ -165,32 +166,36 @@ def _from_bags(bags: Iterator[Array] | None, pool: Pool) -> Overlap:
 
 
 def _from_leaves(
-    trees: Sequence[Any], leaves: Iterator[Array], pool: Pool, target: Target, n_trained: int
+    trees: Sequence[Any], leaves: Leaves, pool: Pool, target: Target, n_trained: int
 ) -> Overlap:
     """Draw which rows each tree missed, from how many of each leaf's rows it recorded.
 
     Rows with the same leaf and the same label have the same residual, so it does not matter which
-    of them are drawn: the out-of-bag products come out right on average.
+    of them are drawn: in pure leaves the out-of-bag products come out right on average. In mixed
+    leaves hard rows count a little too much.
     """
     rng = np.random.default_rng(0)
-    # Rows beyond the training set were missed by all trees at once, which pairs must reflect.
-    fresh = rng.permutation(len(target)) >= n_trained
     pure = np.mean([_share_in_pure_leaves(tree) for tree in trees]) > 0.9
     weighted = any((tree.weighted_n_node_samples % 1).any() for tree in trees)
     lacks_classes = any(tree.value.shape[2] != max(pool.n_classes, 1) for tree in trees)
     if lacks_classes or (not pure and (weighted or pool.classes is None)):
         return Overlap(obstacle=_SHUFFLED)
 
-    def unseen(tree: Any, own: Array) -> Array:
+    fresh = np.zeros(len(target), bool)
+
+    def chance_seen(tree: Any, own: Array) -> Array:
         if pool.classes is None:
             agrees = np.isclose(tree.value[own, 0, 0], target.values, rtol=1e-7, atol=1e-7)
             cells, recorded = 2 * own + agrees, tree.n_node_samples[own] * agrees
         else:
             cells = own * pool.n_classes + target.values
             recorded = tree.n_node_samples[own] * tree.value[own, 0, target.values]
-        return fresh | (rng.random(len(own)) * np.bincount(cells, ~fresh)[cells] >= recorded)
+        return recorded * ~fresh / np.bincount(cells, ~fresh)[cells].clip(1)
 
-    return _packed(map(unseen, trees, leaves), pool)
+    if len(target) > n_trained:  # the extra rows were missed by all trees at once
+        fresh[np.argsort(sum(map(chance_seen, trees, leaves())))[:-n_trained]] = True
+    chances = map(chance_seen, trees, leaves())
+    return _packed((rng.random(len(target)) >= chance for chance in chances), pool)
 
 
 def _share_in_pure_leaves(tree: Any) -> float:

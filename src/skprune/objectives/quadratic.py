@@ -8,7 +8,6 @@ from operator import add
 import numpy as np
 
 from skprune._checks import check_number
-from skprune._threads import thread_map
 from skprune._typing import Array
 from skprune.front import Point
 from skprune.objectives._gram import GramScorer
@@ -33,6 +32,8 @@ class Quadratic(Objective):
 
     prior_rows: float = 0
     takes_out_of_bag = True
+    row_wise = True
+    summarises = True
 
     def __post_init__(self) -> None:
         check_number("prior_rows", self.prior_rows)
@@ -49,12 +50,11 @@ class Quadratic(Objective):
     def bind_folds(
         self, pool: Pool, target: Target, folds: Sequence[Array], n_jobs: int | None = None
     ) -> Callable[[int | None], Scorer]:
-        if pool.kind == "scores" or not folds:
-            return super().bind_folds(pool, target, folds)
+        if pool.kind == "scores":
+            return super().bind_folds(pool, target, folds, n_jobs)
         target = self.reweigh(target)  # once for all folds, so that their sums add up
-        parts = list(
-            thread_map(lambda rows: Moments.of(pool.take(rows), target.take(rows)), folds, n_jobs)
-        )
+        shares = [(pool.take(rows), target.take(rows)) for rows in folds] or [(pool, target)]
+        parts = [Moments.of(*share, n_jobs) for share in shares]
 
         def without(fold: int | None) -> Scorer:
             kept = [part for index, part in enumerate(parts) if index != fold]
