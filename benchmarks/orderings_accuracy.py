@@ -23,6 +23,13 @@ METHODS = {
     "individual_contribution": "individual_contribution",
     "caruana": "caruana",
     "Caruana(n_initial=5)": search.Caruana(n_initial=5),
+    "sdp": "sdp",
+    "SDP(sizes=11)": search.SDP(11),
+    "SDP(sizes=25)": search.SDP(25),
+    'SDP(sizes=25, normalisation="min")': search.SDP(25, "min"),
+    "Diverse(ReduceError())": search.Diverse(search.ReduceError()),
+    "pep": "pep",
+    "Diverse()": search.Diverse(),
 }
 
 
@@ -35,27 +42,27 @@ def j48_splits(folder):
             yield skprune.Pool.from_votes(votes, [0, 1]), y, test_votes, test_y
 
 
-def error_and_size(method, splits):
-    """Means over the splits, for the point with the lowest selection error. A tie costs a half."""
+def errors_and_sizes(method, splits):
+    """For each split, those of the point with the lowest selection error. A tie costs a half."""
     results = []
     for pool, y, test_votes, test_y in splits:
         point = skprune.select(pool, y, method=method, objective="error").pick()
         margins = point.weights @ np.where(test_votes == test_y, 1, -1)
         results.append(((1 - np.sign(margins).mean()) / 2, len(point.members)))
-    return np.mean(results, axis=0)
+    return np.transpose(results)
+
+
+def table(splits):
+    base, _ = errors_and_sizes("reduce_error", splits)
+    for name, method in METHODS.items():
+        errors, sizes = errors_and_sizes(method, splits)
+        yield {
+            "method": name,
+            "test error": errors.mean(),
+            "s.e. against reduce_error": np.std(errors - base, ddof=1) / len(splits) ** 0.5,
+            "size": sizes.mean(),
+        }
 
 
 if __name__ == "__main__":
-    splits = list(j48_splits(data_folder()))[:: 20 if "--quick" in sys.argv else 1]
-    show(
-        [
-            dict(
-                zip(
-                    ("method", "test error", "size"),
-                    (name, *error_and_size(method, splits)),
-                    strict=True,
-                )
-            )
-            for name, method in METHODS.items()
-        ]
-    )
+    show(list(table(list(j48_splits(data_folder()))[:: 30 if "--quick" in sys.argv else 1])))

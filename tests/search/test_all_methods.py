@@ -1,13 +1,15 @@
 """One suite for every method, under every objective that it supports."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 
-from skprune import select
+from skprune import Pool, select
 from skprune.objectives import OBJECTIVES
-from skprune.search import METHODS
+from skprune.search import METHODS, Diverse, Greedy
 from tests.pools import random_pool
 
 SHAPES = [("votes", 2), ("votes", 3), ("probabilities", 2), ("probabilities", 3), ("values", 0)]
@@ -116,3 +118,28 @@ def test_a_function_as_the_objective_and_a_cost_for_each_member(method):
     front = select(pool, y, method=method, objective=worst_row, cost=costs)
     assert_allclose(front.losses, [worst_row(y, pool.combine(own)) for own in front.weights])
     assert_allclose(front.costs, front.masks @ costs)
+
+
+@pytest.mark.parametrize("method", sorted(CLASSIFICATION_ONLY | {"caruana"}))
+def test_summed_scores_are_refused_by_methods_that_need_votes_or_a_mean(method):
+    pool = Pool.from_scores(
+        np.ones((3, 4)), link=lambda s: np.hstack([s, s]) / (2 * s), classes=[0, 1]
+    )
+    with pytest.raises(ValueError, match=f"'{method}'.*2-class scores"):
+        select(pool, [0, 1, 0, 1], method=method)
+
+
+@pytest.mark.parametrize("method", [*METHODS, Diverse(), Greedy(len)])
+def test_training_rows_are_scored_out_of_bag_or_refused(method):
+    pool, y = random_pool("probabilities", 6)
+    unseen = np.random.default_rng(0).random((6, len(y))) < 0.5
+    bagged = replace(pool, out_of_bag=unseen)
+    if method not in METHODS or method in CLASSIFICATION_ONLY:
+        with pytest.raises(ValueError, match="training rows, and the method"):
+            select(bagged, y, method=method)
+        return
+    flattering = np.where(unseen[:, :, None], pool.read(), np.eye(2)[y])
+    fronts = [
+        select(own, y, method=method) for own in (bagged, replace(bagged, predictions=flattering))
+    ]
+    assert_array_equal(fronts[0].weights, fronts[1].weights)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks.orderings_accuracy import error_and_size, j48_splits
+from benchmarks.orderings_accuracy import errors_and_sizes, j48_splits
 from skprune import Pool, search, select
 from skprune.search.ranking import contributions
 from skprune.search.votes import Votes
@@ -254,4 +254,5 @@ def test_errors_on_real_c45_pools():
         (search.Kappa(form="vote"), 0.1028),
         ("drep", 0.0990),
     ]:
-        assert error_and_size(method, splits)[0] == pytest.approx(expected, abs=0.004), method
+        errors, _ = errors_and_sizes(method, splits)
+        assert errors.mean() == pytest.approx(expected, abs=0.004), method

@@ -36,7 +36,7 @@ class PairScorer(SumScorer):
     def __init__(self, pool: Pool, target: Target, label: int) -> None:
         cells = read_shares(pool, label)
         self.counts_votes = cells.dtype == np.uint8 and pool.member_weights is None
-        super().__init__(pool, cells, 0.3 if self.counts_votes else 4.0)
+        super().__init__(pool, cells, 0.3 if self.counts_votes else 8.0)
         self.is_positive, self.weights = target.values == label, target.weights
         sides = [np.flatnonzero(own) for own in (self.is_positive, ~self.is_positive)]
         # On a fold with one class, all subsets tie.
@@ -46,18 +46,19 @@ class PairScorer(SumScorer):
         self.rarer, self.commoner = (own.astype(np.uint32) for own in sorted(sides, key=len))
 
     def score_effort(self, size: float) -> float:
-        return super().score_effort(size) + 4 * len(self.weights)
+        return super().score_effort(size) + 8 * len(self.weights)
 
     def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
         # The pass for all members costs about as much as the buckets of one in twenty.
         if self.counts_votes and amounts.all() and 20 * len(members) > self.n_members:
             return self._by_levels(total, members, amounts) / self.pairs
-        n_rarer, losses = len(self.rarer), np.empty(len(members))
+        sides, losses = [self.rarer, self.commoner], np.empty(len(members))
+        if len(members) > 8:  # rows in about the right order take fewer surprising branches
+            sides = [rows[total[rows].argsort()] for rows in sides]
         _by_buckets(
             self.cells,
             self.weights,
-            self.rarer,
-            self.commoner,
+            *sides,
             self.direction,
             total,
             weight,
@@ -65,7 +66,7 @@ class PairScorer(SumScorer):
             amounts,
             np.empty((4, len(total) + 2)),
             np.empty((3, len(total) + 2), np.uint32),
-            n_rarer + 1,
+            len(self.rarer) + 1,
             losses,
         )
         losses /= self.pairs

@@ -12,6 +12,9 @@ from skprune._typing import Array
 from skprune.objectives.base import Cursor, Scorer
 from skprune.pool import Pool, _add_up
 
+# The Python around one call of `flips`.
+_CALL_EFFORT = 4e4
+
 
 def check_room(pool: Pool, bytes_each: float) -> None:
     """Refuse a pool if this much for each member and row will not fit."""
@@ -47,7 +50,7 @@ class SumScorer(Scorer):
     def __init__(self, pool: Pool, cells: Array, effort_a_row: float) -> None:
         self.cells, self.n_members = np.ascontiguousarray(cells), pool.n_members
         self.say = np.ones(pool.n_members) if pool.member_weights is None else pool.member_weights
-        self.effort = 100 + effort_a_row * pool.n_rows
+        self.effort = 2 * _CALL_EFFORT / pool.n_members + effort_a_row * pool.n_rows
 
     @abstractmethod
     def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
@@ -67,7 +70,7 @@ class SumScorer(Scorer):
         return losses
 
     def score_effort(self, size: float) -> float:
-        return 2e4 + self.effort + self.cells.shape[1] * (2 + 0.3 * size)
+        return _CALL_EFFORT + self.effort + self.cells.shape[1] * (2 + 0.3 * size)
 
     def cursor(self, counts: Array) -> Cursor:
         return _SumCursor(self, counts)

@@ -6,6 +6,7 @@ from typing import TypeAlias
 from skprune._checks import look_up
 from skprune.search.base import Problem, Proposals, Search
 from skprune.search.caruana import Caruana
+from skprune.search.diverse import Diverse
 from skprune.search.drep import DREP
 from skprune.search.exhaustive import Exhaustive
 from skprune.search.greedy import Greedy, Growth
@@ -31,6 +32,7 @@ __all__ = [
     "BestIndividual",
     "Caruana",
     "Complementarity",
+    "Diverse",
     "Exhaustive",
     "Greedy",
     "Growth",

@@ -30,7 +30,7 @@ class Relaxation:
         self.cost = np.block([[sums.sum(), sums], [sums[:, None], matrix]]) / 4
         self.scale = float(np.abs(matrix).max()) or 1.0
         lowest = eigvalsh(matrix, subset_by_index=(0, 0))[0]
-        self.ridge = (max(-2 * lowest, 0) + self.scale) / 4
+        self.ridge = (max(-2 * lowest, 0) + self.scale / 10) / 4
 
     def solve(self, size: int, stop: Callable[[], bool]) -> tuple[float, Array]:
         """A lower bound on x'Gx, and a factor R of the relaxed solution V = RR'."""

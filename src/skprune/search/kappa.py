@@ -39,16 +39,16 @@ class Kappa(VoteOrdering):
             return super().opening(growth)
         votes, pairs = growth.votes, np.triu_indices(growth.pool.n_members, 1)
         chance = votes.class_weight @ votes.class_weight.T
-        kappas = _kappa(votes.agreement()[pairs], chance[pairs], votes.weights.sum())
+        kappas = _kappa(votes.agreement()[pairs], chance[pairs], votes.total_weight)
         ranked = np.argsort(kappas, kind="stable") if self.form == "pairs" else [kappas.argmin()]
         return pd.unique(np.column_stack(pairs)[ranked].ravel())
 
     def rank(self, growth: Growth) -> Array:
-        votes, free, total = growth.votes, growth.free, growth.votes.weights.sum()
+        votes, free, total = growth.votes, growth.free, growth.votes.total_weight
         if self.form == "vote":
             alike, by_class = growth.tally.agreement()
             return _kappa(alike[free], votes.class_weight[free] @ by_class, total, votes.whole)
-        won = growth.tally.missed == 0
+        won = (growth.tally.missed == 0).astype(np.float64)
         theirs, ours = votes.right_weight[free], votes.weights @ won
         alike = total - theirs - ours + 2 * growth.sum_where_right(won)
         return _kappa(alike, theirs * ours + (total - theirs) * (total - ours), total)

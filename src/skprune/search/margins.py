@@ -1,7 +1,6 @@
 """Greedy orderings that favour members who are right where the vote needs it most."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -61,11 +60,11 @@ class MarginDistance(VoteOrdering):
     def rank(self, growth: Growth) -> Array:
         # Members differ only in the square's cross term: the sum, where they are right, of
         # margin - goal * divisor. It is kept in whole numbers, by way of the wrong votes.
-        size, goal = len(growth.members), Fraction(float(self.goal)).limit_denominator(10_000)
+        size = len(growth.members)
         divisor = growth.pool.n_members if self.divisor == "pool" else size + 1
         right = growth.votes.right_weight[growth.free]
         margins = size * right - 2 * growth.sum_where_right(size - growth.tally.n_right)
-        return goal.denominator * margins - goal.numerator * divisor * right
+        return 1000 * margins - round(1000 * self.goal, 9) * divisor * right
 
 
 @dataclass(frozen=True)

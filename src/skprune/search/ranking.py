@@ -52,7 +52,7 @@ def _orientations(votes: Votes) -> Array:
     if np.ptp(margins[votes.weights > 0]) == 0:
         return np.zeros(votes.n_members)
     first, second = votes.weights @ margins, votes.weights @ margins**2
-    along_ones = 2 * votes.right_weight - votes.weights.sum()
+    along_ones = 2 * votes.right_weight - votes.total_weight
     along_pool = 2 * RightSums(votes)(margins) - first
     return along_ones * second - along_pool * first
 

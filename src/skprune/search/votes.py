@@ -64,6 +64,7 @@ class Votes:
         largest_sum = target.weights.sum() * max(self.whole, 4 * self.n_members)
         grain = 2.0 ** (ceil(log2(largest_sum)) - 52)
         self.weights = np.rint(target.weights / grain) * grain
+        self.total_weight = float(self.weights.sum())
         say = np.ones(self.n_members) if pool.member_weights is None else pool.member_weights
         self.say = as_integers(say, 2.0**30)
 
@@ -111,9 +112,13 @@ class RightSums:
         self.values, self.sums = np.zeros(len(votes.truth)), np.zeros(votes.n_members)
 
     def __call__(self, values: Array) -> Array:
-        weighted = values * self.votes.weights
-        _add_where_right(self.votes.right_bits, weighted - self.values, self.sums)
-        self.values = weighted
+        votes, given = self.votes, np.asarray(values, np.float64)
+        if given.shape != votes.truth.shape:
+            raise ValueError(
+                f"values has shape {given.shape}, but needs one number for each of the "
+                f"{len(votes.truth)} rows."
+            )
+        _update_sums(votes.right_bits, votes.weights, given, self.values, np.empty(64), self.sums)
         return self.sums.copy()
 
 
@@ -131,94 +136,124 @@ class Tally:
     def __init__(self, votes: Votes) -> None:
         self.votes, self.size = votes, 0
         n_rows = len(votes.truth)
-        self.counts = np.zeros((n_rows, votes.n_classes), np.int32)
-        self.top, self.n_right = np.zeros((2, n_rows), np.int32)
-        self.n_top = np.full(n_rows, votes.n_classes, np.int32)
-        self.missed = np.zeros(n_rows, np.int32)
-        # Rows whose leading classes have changed since `agreement` last looked.
+        self.wrong_votes = np.zeros((n_rows, votes.n_classes), np.int32)
+        # The true class's votes; the strongest wrong class's; and how many wrong classes have those.
+        self.own, self.rival, self.n_rivals = np.zeros((3, n_rows), np.int32)
+        self.n_right, self.missed = np.zeros((2, n_rows), np.int32)
+        # The rows that the true class has not led outright ever since `agreement` last looked.
         self.stale = np.ones(n_rows, bool)
 
     def add(self, member: int) -> None:
         votes, self.size = self.votes, self.size + 1
-        own, say = votes.labels[member], max(int(votes.say[member]), 1)
-        self.n_right += own == votes.truth
-        state = self.counts, self.top, self.n_top, self.stale
-        _add_vote(own, say, votes.truth, votes.whole, *state, self.missed)
+        labels, say = votes.labels[member], max(int(votes.say[member]), 1)
+        wrong = labels != votes.truth
+        _add_wrong(wrong.nonzero()[0], labels, say, self.wrong_votes, self.rival, self.n_rivals)
+        state = self.own, self.rival, self.n_rivals, self.n_right, self.missed, self.stale
+        _add_right(wrong, say, votes.whole, *state)
 
     def agreement(self) -> tuple[Array, Array]:
         """The weight of the rows on which each member, and each class, sides with this vote.
 
         A tied row is shared among its leading classes. The unit is `1 / votes.whole`.
         """
-        votes, state = self.votes, (self.counts, self.top, self.n_top, self.stale)
-        _share_leads(votes.by_row, votes.weights, votes.whole, *state, *self._shares)
+        votes, rows = self.votes, self.stale.nonzero()[0]
+        state = self.wrong_votes, self.own, self.rival, self.n_rivals
+        _share_leads(
+            votes.by_row, votes.truth, votes.weights, votes.whole, rows, *state, *self._shares
+        )
+        self.stale = self.missed > 0
         return self._shares[1:]
 
     @cached_property
     def _shares(self) -> tuple[Array, Array, Array]:
         votes = self.votes
-        return np.zeros(self.counts.shape), np.zeros(votes.n_members), np.zeros(votes.n_classes)
+        return (
+            np.zeros(self.wrong_votes.shape),
+            np.zeros(votes.n_members),
+            np.zeros(votes.n_classes),
+        )
 
 
 @kernel
-def _add_where_right(right_bits: Array, changes: Array, sums: Array) -> None:
+def _update_sums(
+    right_bits: Array, weights: Array, values: Array, known: Array, changes: Array, sums: Array
+) -> None:
     """Rows of one word that change by the same amount are counted together."""
     for word in range(len(right_bits)):
-        own = changes[64 * word : 64 * word + 64]
-        waiting = uint64(0)
-        for bit in range(len(own)):
-            waiting |= uint64(own[bit] != 0) << uint64(bit)
+        rows, waiting = slice(64 * word, 64 * word + 64), uint64(0)
+        new, old, scales = values[rows], known[rows], weights[rows]
+        for bit in range(len(new)):
+            waiting |= uint64(new[bit] != old[bit]) << uint64(bit)
+        if not waiting:
+            continue
+        for bit in range(len(new)):
+            changes[bit], old[bit] = (new[bit] - old[bit]) * scales[bit], new[bit]
         while waiting:
             first = popcount((waiting - uint64(1)) & ~waiting)
-            change, same = own[first], uint64(1) << uint64(first)
-            for bit in range(len(own)):
-                same |= uint64(own[bit] == change) << uint64(bit)
-            waiting &= ~same
+            change, same = changes[first], uint64(1) << uint64(first)
+            for bit in range(len(new)):
+                same |= uint64(changes[bit] == change) << uint64(bit)
+            same &= waiting
+            waiting ^= same
             for member in range(len(sums)):
                 sums[member] += change * np.int32(popcount(right_bits[word, member] & same))
 
 
 @kernel
-def _add_vote(
-    own: Array,
-    say: int,
-    truth: Array,
-    whole: int,
-    counts: Array,
-    top: Array,
-    n_top: Array,
-    stale: Array,
-    missed: Array,
+def _add_wrong(
+    rows: Array, labels: Array, say: int, wrong_votes: Array, rival: Array, n_rivals: Array
 ) -> None:
+    for row in rows:
+        wrong_votes[row, labels[row]] += say
+        count = wrong_votes[row, labels[row]]
+        n_rivals[row] = 1 if count > rival[row] else n_rivals[row] + (count == rival[row])
+        rival[row] = max(rival[row], count)
+
+
+@kernel
+def _add_right(
+    wrong: Array,
+    say: int,
+    whole: int,
+    own: Array,
+    rival: Array,
+    n_rivals: Array,
+    n_right: Array,
+    missed: Array,
+    stale: Array,
+) -> None:
+    # Separate loops, each of which vectorises.
     for row in range(len(own)):
-        before, most = counts[row, own[row]], top[row]
-        after = before + say
-        counts[row, own[row]], top[row] = after, max(after, most)
-        if (after >= most) & ((before < most) | (n_top[row] > 1)):
-            n_top[row] = n_top[row] + 1 if after == most else 1
-            leads = counts[row, truth[row]] == top[row]
-            missed[row], stale[row] = whole - leads * (whole // n_top[row]), True
+        own[row] += np.int32(0) if wrong[row] else np.int32(say)
+        n_right[row] += not wrong[row]
+    for row in range(len(own)):
+        tied = whole - np.int32(np.float32(whole) / np.float32(n_rivals[row] + np.int32(1)))
+        missed[row] = 0 if own[row] > rival[row] else tied if own[row] == rival[row] else whole
+    for row in range(len(own)):
+        stale[row] |= missed[row] > 0
 
 
 @kernel
 def _share_leads(
     by_row: Array,
+    truth: Array,
     weights: Array,
     whole: int,
-    counts: Array,
-    top: Array,
-    n_top: Array,
-    stale: Array,
+    rows: Array,
+    wrong_votes: Array,
+    own: Array,
+    rival: Array,
+    n_rivals: Array,
     shares: Array,
     by_member: Array,
     by_class: Array,
 ) -> None:
-    for row in range(len(stale)):
-        if not stale[row]:
-            continue
-        stale[row], lead = False, weights[row] * (whole // n_top[row])
+    for row in rows:
+        top = max(own[row], rival[row])
+        lead = weights[row] * (whole // ((own[row] == top) + n_rivals[row] * (rival[row] == top)))
         for label in range(len(by_class)):
-            change = lead * (counts[row, label] == top[row]) - shares[row, label]
+            count = own[row] if label == truth[row] else wrong_votes[row, label]
+            change = lead * (count == top) - shares[row, label]
             if change != 0:
                 shares[row, label] += change
                 by_class[label] += change
