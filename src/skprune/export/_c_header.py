@@ -9,14 +9,16 @@ from string import Template
 import numpy as np
 
 from skprune.export import _c_text
-from skprune.export._c_part import part_source, real_of
+from skprune.export._c_part import part_source, real_of, total_type
+from skprune.export._c_tables import Tables, pack
 from skprune.export.plan import Plan
 
 #: The version of the header's functions and macros.
 FORMAT = 1
 
-# A block's rows should stay in the cache, and its totals should suit a small stack.
-_MOST_ROWS, _MOST_TOTALS = 128, 1024
+# A longer block shares each split among more rows. It should fit the smallest usual stack of a
+# thread (128 kB, with musl), and its rows should stay in the cache.
+_MOST_ROWS, _FEWEST_ROWS, _STACK_BYTES, _CACHE_BYTES = 1024, 256, 80_000, 2**19
 
 _TOP = Template("""\
 /* A tree model, written by skprune. It is C99, and needs no library, no heap and no set-up.
@@ -39,9 +41,9 @@ $includes
 #define @FORMAT $format
 #define @N_FEATURES $n_features
 $defines
-/* The rows that a batch function works on at once. Define a smaller number to use less stack. */
+/* The rows that a batch function works on at once. Each takes $row_stack bytes of stack. */
 #ifndef @BLOCK
-#define @BLOCK $block
+#define @BLOCK (sizeof(void *) < 8 ? $short_block : $block)
 #endif
 """)
 
@@ -130,9 +132,10 @@ def checked_name(name: str | None, path: Path) -> str:
 def c_header(plan: Plan, name: str) -> str:
     kind = _c_text.type_name(plan.input_dtype)
     prefixes = ["@"] if len(plan.parts) == 1 else [f"@part{i}_" for i in range(len(plan.parts))]
+    tables = [pack(part) for part in plan.parts]
     parts = [
-        part_source(part, plan.n_outputs).replace("~", prefix)
-        for part, prefix in zip(plan.parts, prefixes, strict=True)
+        part_source(part, own, plan.n_outputs).replace("~", prefix)
+        for part, own, prefix in zip(plan.parts, tables, prefixes, strict=True)
     ]
     sections = [*_helpers(plan), *parts, _public_functions(plan, kind, prefixes)]
     summary = (_REGRESSOR_SUMMARY if plan.classes is None else _CLASSIFIER_SUMMARY).substitute(
@@ -150,10 +153,20 @@ def c_header(plan: Plan, name: str) -> str:
         format=FORMAT,
         n_features=plan.n_features,
         defines="" if plan.classes is None else f"#define @N_CLASSES {plan.n_outputs}\n",
-        block=max(1, min(_MOST_ROWS, _MOST_TOTALS // plan.n_outputs)),
+        **_block_sizes(plan, tables),
     )
     source = "\n".join([top, *sections, "#endif\n"])
     return re.sub("@(?=[A-Z])", f"{name.upper()}_", source).replace("@", f"{name}_")
+
+
+def _block_sizes(plan: Plan, tables: list[Tables]) -> dict[str, int]:
+    pairs = zip(plan.parts, tables, strict=True)
+    totals = max(part.width * total_type(part, own).itemsize for part, own in pairs)
+    row_stack = 12 + totals + 4 * plan.n_outputs
+    in_cache = _CACHE_BYTES // (plan.n_features * np.dtype(plan.input_dtype).itemsize)
+    block = max(1, min(_MOST_ROWS, max(in_cache, _FEWEST_ROWS), _STACK_BYTES // row_stack))
+    # A 32-bit chip may well have only a few kB of stack.
+    return {"row_stack": row_stack, "block": block, "short_block": max(1, block // 64)}
 
 
 def _helpers(plan: Plan) -> list[str]:

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from skprune.export._c_tables import Tables, narrowest, pack, takes_three_bytes
+from skprune._typing import Array
+from skprune.export._c_tables import Tables, bits_each, narrowest, packed
 from skprune.export._c_text import literal, table, type_name
 from skprune.export.plan import LOG_GUARD, Part, Step
 
@@ -45,42 +46,81 @@ static inline void ~row(const $input *row, float *out) {
     ~finish(total, out);
 }
 
-/* All rows go down a tree together, a level at a time. Those at a leaf drop out of the list with
-   no branch, so the processor has many rows in flight and nothing to guess. */
+/* Each split sorts the rows that reach it onto its two sides, with no branch for the processor to
+   guess. A list holds rows by where they start; splits write to its first two thirds in turn. */
 static inline void ~block(const $input *rows, size_t n, float *out) {
     $total total[@BLOCK * $width];
-    uint32_t live_row[@BLOCK], live_split[@BLOCK], leaf[@BLOCK];
-    size_t tree, i, live, kept;
+    uint32_t list[3 * @BLOCK];
+    struct { uint32_t split, from, n; } waiting[$most_waiting];
+    size_t tree, i, top;
     for (i = 0; i < n * $width; i++) total[i] = 0;
+    for (i = 0; i < n; i++) list[2 * @BLOCK + i] = (uint32_t)(i * @N_FEATURES);
     for (tree = 0; tree < $n_trees; tree++) {
-        for (i = 0; i < n; i++) {
-            live_row[i] = (uint32_t)i;
-            live_split[i] = ~roots[tree];
-        }
-        for (live = n; live; live = kept) {
-            for (i = kept = 0; i < live; i++) {
-                size_t row = live_row[i], split = live_split[i];
-                size_t link = ~link(rows + row * @N_FEATURES, split);
-                leaf[row] = (uint32_t)link;
-                live_row[kept] = (uint32_t)row;
-                live_split[kept] = (uint32_t)(split + link - $no_jump);
-                kept += link >= $n_leaves;
+        waiting[0].split = ~roots[tree], waiting[0].from = 2 * @BLOCK, waiting[0].n = (uint32_t)n;
+        for (top = 1; top--;) {
+            size_t split = waiting[top].split, test = ~tests[split], side;
+            size_t from = waiting[top].from, to = (from + @BLOCK) % (2 * @BLOCK);
+            size_t count = waiting[top].n, front = 0;
+            const $input *x = rows + (test >> 1), threshold = $threshold;
+            /* NaN fails either comparison, so its side is at the back. */
+            if (test & 1) {
+                for (i = count; i--;) {
+                    uint32_t row = list[from + i];
+                    list[to + front] = list[to + front + i] = row;
+                    front += x[row] <= threshold;
+                }
+            } else {
+                for (i = count; i--;) {
+                    uint32_t row = list[from + i];
+                    list[to + front] = list[to + front + i] = row;
+                    front += x[row] > threshold;
+                }
+            }
+            for (side = 0; side < 2; side++, to += front, front = count - front) {
+                size_t link = ~links[2 * split + (side == (test & 1))];
+                if (link >= $n_leaves) {
+                    waiting[top].split = (uint32_t)(split + link - $no_jump);
+                    waiting[top].from = (uint32_t)to, waiting[top].n = (uint32_t)front;
+                    top += front > 0;
+                } else {
+$add_to_listed
+                }
             }
         }
-        for (i = 0; i < n; i++) ~add(tree, leaf[i], total + i * $width);
     }
     for (i = 0; i < n; i++) ~finish(total + i * $width, out + i * $n_outputs);
 }
 """)
 
 
+_UNPACK = Template("""\
+/* Leaf values are $bits bits each, end to end. */
+static inline uint32_t ~leaf_value(size_t index) {
+    const uint8_t *at = ~leaves + index / 8 * $bits + index % 8 * $bits / 8;
+    uint32_t word = at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
+    return word >> index * $bits % 8 & $mask;
+}
+
+""")
+
+_ADD_EACH = "for (i = 0; i < front; i++) ~add(tree, link, total + $place);"
+
+_ADD_ONE_TO_ALL = """\
+$total leaf[$width] = {0};
+~add(tree, link, leaf);
+for (i = 0; i < front; i++) {
+    $total *own = total + $place;
+    size_t k;
+    for (k = 0; k < $width; k++) own[k] += leaf[k];
+}"""
+
+
 def real_of(part: Part) -> Any:
     return np.float64 if part.needs_double else np.float32
 
 
-def part_source(part: Part, n_outputs: int) -> str:
+def part_source(part: Part, tables: Tables, n_outputs: int) -> str:
     """Tables, and the functions ``~row`` and ``~block``, which add the part's share to `out`."""
-    tables, real = pack(part), real_of(part)
     arrays = {
         name: getattr(tables, name)
         for name in ("roots", "tests", "thresholds", "threshold_of", "links", "first_leaf")
@@ -88,29 +128,44 @@ def part_source(part: Part, n_outputs: int) -> str:
     add = _add_leaf(part, tables, arrays)
     finish = _finish(part, tables, n_outputs, arrays)
     index = "split" if tables.threshold_of is None else "~threshold_of[split]"
+    total = type_name(total_type(part, tables))
+    # A leaf that fills a row's totals is read once for all the rows that reach it.
+    fills = tables.leaves is not None and tables.leaves.shape[1] == part.width
+    add_to_listed = Template(_ADD_ONE_TO_ALL if fills else _ADD_EACH).substitute(
+        total=total, width=part.width, place=f"list[to + i] / @N_FEATURES * {part.width}"
+    )
     functions = _FUNCTIONS.substitute(
         input=type_name(part.trees.input_dtype),
-        real=type_name(real),
-        total=type_name(_total_type(part, tables)),
+        real=type_name(real_of(part)),
+        total=total,
         threshold=f"~thresholds[{index}]",
         n_leaves=tables.n_leaves,
         no_jump=tables.n_leaves - 1,
         n_trees=part.trees.n_trees,
+        most_waiting=tables.depth,
         width=part.width,
         n_outputs=n_outputs,
-        add=textwrap.indent("\n".join(add), "    "),
-        finish=textwrap.indent("\n".join(finish), "    "),
+        add=textwrap.indent("\n".join(add), " " * 4),
+        add_to_listed=textwrap.indent(add_to_listed, " " * 20),
+        finish=textwrap.indent("\n".join(finish), " " * 4),
     )
+    if tables.leaves is not None and _is_packed(tables.leaves):
+        bits = bits_each(tables.leaves)
+        functions = _UNPACK.substitute(bits=bits, mask=hex(2**bits - 1)) + functions
     declared = [table(f"~{name}", values) for name, values in arrays.items() if values is not None]
     return "".join([*declared, "\n", functions])
 
 
-def _total_type(part: Part, tables: Tables) -> Any:
-    if tables.leaves is None:
-        return np.uint32
-    if tables.leaves.dtype.kind == "f":
-        return np.float64
-    return np.uint32 if int(tables.leaves.max()) * part.trees.n_trees < 2**32 else np.uint64
+def total_type(part: Part, tables: Tables) -> Any:
+    """The narrowest type that holds the sum of a row's leaves."""
+    if tables.leaves is not None and tables.leaves.dtype.kind == "f":
+        return np.dtype(np.float64)
+    most = 1 if tables.leaves is None else int(tables.leaves.max())
+    return np.min_scalar_type(most * part.trees.n_trees)
+
+
+def _is_packed(leaves: Array) -> bool:
+    return bits_each(leaves) < 8 * leaves.itemsize
 
 
 def _add_leaf(part: Part, tables: Tables, arrays: dict[str, Any]) -> list[str]:
@@ -126,10 +181,8 @@ def _add_leaf(part: Part, tables: Tables, arrays: dict[str, Any]) -> list[str]:
         return [*lines, "total[leaf] += 1;"]
     width = tables.leaves.shape[1]
     at = "leaf" if width == 1 else f"leaf * {width} + k"
-    if takes_three_bytes(tables.leaves):
-        arrays["leaves_high"] = (tables.leaves >> 8).astype(np.uint16)
-        arrays["leaves_low"] = tables.leaves.astype(np.uint8)
-        value = f"(uint32_t)~leaves_high[{at}] << 8 | ~leaves_low[{at}]"
+    if _is_packed(tables.leaves):
+        arrays["leaves"], value = packed(tables.leaves), f"~leaf_value({at})"
     else:
         arrays["leaves"], value = tables.leaves, f"~leaves[{at}]"
     if width == 1:

@@ -29,6 +29,8 @@ class Tables:
     first_leaf : array of shape (trees,), or None if all trees share their leaves
     unit, offset : float, and array of shape (outputs,)
         A score is ``offset + total / unit``, where `total` sums the leaves.
+    depth : int
+        The most splits that a row meets in one tree.
     """
 
     roots: Array
@@ -41,6 +43,7 @@ class Tables:
     first_leaf: Array | None
     unit: float
     offset: Array
+    depth: int
 
 
 def narrowest(values: Array) -> Array:
@@ -50,7 +53,7 @@ def narrowest(values: Array) -> Array:
 
 def pack(part: Part) -> Tables:
     trees, tree = part.trees, part.tree_of
-    splits = _breadth_first(part)
+    splits, depth = _breadth_first(part)
     # A tree that is one leaf becomes a split with that leaf on both sides.
     is_split = trees.left[splits] >= 0
     children = np.where(is_split, [trees.left[splits], trees.right[splits]], splits).T
@@ -93,16 +96,25 @@ def pack(part: Part) -> Tables:
         first_leaf=first_leaf,
         unit=unit,
         offset=offset,
+        depth=depth,
     )
 
 
-def takes_three_bytes(leaves: Array) -> bool:
-    """Whether the leaves are stored as two tables: the high 16 bits and the low 8."""
-    return leaves.dtype == np.uint32 and int(leaves.max()) < 2**24
+def bits_each(leaves: Array) -> int:
+    """The bits that each leaf value takes. Fewer than its type has means that they are packed."""
+    needed = 64 if leaves.dtype.kind == "f" else int(leaves.max()).bit_length()
+    # Any 25 bits lie within four bytes.
+    return needed if 8 < needed <= 25 else 8 * leaves.itemsize
+
+
+def packed(leaves: Array) -> Array:
+    """The values' bits end to end, lowest first, and three more bytes for the last read."""
+    bits = np.unpackbits(leaves.astype("<u4").reshape(-1, 1).view(np.uint8), 1, bitorder="little")
+    return np.pad(np.packbits(bits[:, : bits_each(leaves)], bitorder="little"), (0, 3))
 
 
 def _bytes(leaves: Array) -> int:
-    return 3 * leaves.size if takes_three_bytes(leaves) else leaves.nbytes
+    return leaves.size * bits_each(leaves) // 8
 
 
 def _are_votes(values: Array) -> bool:
@@ -111,19 +123,19 @@ def _are_votes(values: Array) -> bool:
     )
 
 
-def _breadth_first(part: Part) -> Array:
-    """The roots and the other splits, by tree and then by depth."""
+def _breadth_first(part: Part) -> tuple[Array, int]:
+    """The roots and the other splits, by tree and then by depth; and the number of depths."""
     trees = part.trees
     levels = [trees.bounds[:-1]]
     while len(levels[-1]):
         below = np.column_stack([trees.left[levels[-1]], trees.right[levels[-1]]]).ravel()
         levels.append(below[(below >= 0) & (trees.left[below] >= 0)])
     nodes = np.concatenate(levels)
-    return nodes[np.argsort(part.tree_of[nodes], kind="stable")]
+    return nodes[np.argsort(part.tree_of[nodes], kind="stable")], len(levels) - 1
 
 
 def _round_leaves(part: Part) -> tuple[Array, float, Array]:
-    """The leaves as whole numbers of the fewest bytes, with the `unit` and `offset` of `Tables`.
+    """The leaves as whole numbers of the fewest bits, with the `unit` and `offset` of `Tables`.
 
     Each tree's least value moves to the offset, so that all bits go to what tells leaves apart.
     The error is bounded for the worst leaves of all trees at once, so it holds for every row.
@@ -131,9 +143,12 @@ def _round_leaves(part: Part) -> tuple[Array, float, Array]:
     trees, at_leaf = part.trees, part.trees.left < 0
     least = part.least_by_tree(trees.value)
     above = trees.value - least[part.tree_of]
-    span = float(above[at_leaf].max()) or 1.0
-    for bits in (8, 16, 24, 32):
-        levels = 2**bits - 1
+    distinct = np.unique(above[at_leaf])
+    span = float(distinct[-1]) or 1.0
+    # Leaves that lie on a grid, as votes do, need only as many levels as it has.
+    gaps = np.diff(distinct)
+    grid = round(span / gaps[gaps > span / 2**32].min(initial=span))
+    for levels in sorted({grid, *(2**bits - 1 for bits in (*range(8, 26), 32))}):
         whole = np.round(above / span * levels)
         if part.most(whole / levels * span - above) <= part.slack:
             unit = levels / span * part.divisor

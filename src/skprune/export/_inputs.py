@@ -48,7 +48,7 @@ def before(step: Any, trees: Trees) -> Trees:
     if type(step) in _SCALERS:
         return _before_scaler(step, trees)
     if isinstance(step, SelectorMixin):
-        return _among(trees, step.get_support(indices=True), step.n_features_in_)
+        return among(trees, step.get_support(indices=True), step.n_features_in_)
     if type(step) is SimpleImputer and not step.add_indicator and pd.isna(step.missing_values):
         return _before_imputer(step, trees)
     raise ValueError(
@@ -57,7 +57,8 @@ def before(step: Any, trees: Trees) -> Trees:
     )
 
 
-def _among(trees: Trees, columns: Array, n_features: int) -> Trees:
+def among(trees: Trees, columns: Array, n_features: int) -> Trees:
+    """Trees that take a wider table, of which they knew only `columns`."""
     feature = columns[np.where(trees.left >= 0, trees.feature, 0)]
     return replace(trees, feature=feature, n_features=n_features)
 
@@ -75,7 +76,7 @@ def _before_imputer(step: SimpleImputer, trees: Trees) -> Trees:
     missing_left = fills[np.where(trees.left >= 0, trees.feature, 0)] <= trees.threshold
     # A column that was empty in training has no fill, and is dropped.
     kept = np.flatnonzero(~pd.isna(step.statistics_))
-    return _among(replace(trees, missing_left=missing_left), kept, step.n_features_in_)
+    return among(replace(trees, missing_left=missing_left), kept, step.n_features_in_)
 
 
 def _before_scaler(step: Any, trees: Trees) -> Trees:

@@ -1,29 +1,34 @@
-"""Turn a fitted model into a plan, and check the plan against the model."""
+"""Turn a fitted model into a plan."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import VotingClassifier, VotingRegressor
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor, VotingClassifier, VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from skprune._typing import Array
+from skprune.estimators._base import Smaller
 from skprune.export import _inputs, _stages
-from skprune.export.plan import TOLERANCE, Part, Plan, one_score
-from skprune.models import adapt, unwrap
+from skprune.export._probing import ask, check, probe_rows
+from skprune.export.plan import Part, Plan, one_score
+from skprune.models import adapt
+from skprune.models.aligned import original
+from skprune.models.boosters.summed import BoosterAdapter
 from skprune.models.sklearn_trees import flatten
 from skprune.result import Result
 from skprune.trees.flat import Trees
 
-_CHECKED_ROWS = 256
+_SINGLE_TREES = DecisionTreeClassifier, DecisionTreeRegressor
 
 
 def read_plan(model: Any, dtype: Any) -> Plan:
@@ -33,7 +38,7 @@ def read_plan(model: Any, dtype: Any) -> Plan:
     model = _held(model)
     parts = _parts(model, np.dtype(dtype).type)
     plan = Plan(tuple(parts), _classes(model), _feature_names(model))
-    _check(plan, model)
+    check(plan, model)
     return plan
 
 
@@ -41,19 +46,19 @@ def _held(model: Any) -> Any:
     """The model inside any holders that only pass rows on to it."""
     if isinstance(model, Result):
         return _held(model.model)
+    if isinstance(model, type | str | os.PathLike | list | tuple):
+        raise TypeError(f"model must be one fitted model, or a Result; got {type(model).__name__}.")
     if isinstance(model, FrozenEstimator):
         return _held(model.estimator)
-    if type(model).__module__.startswith("skprune.estimators.") and _is_fitted_holder(model):
+    if isinstance(model, BaseEstimator) and not isinstance(model, Pipeline):
+        check_is_fitted(model)
+    if isinstance(model, Smaller):
         return _held(model.estimator_)
     if hasattr(model, "refit") and hasattr(model, "estimator"):
-        # Without a best model, `unwrap` says what to do.
-        return _held(model.best_estimator_ if hasattr(model, "best_estimator_") else unwrap(model))
+        if not hasattr(model, "best_estimator_"):
+            raise ValueError(f"This {type(model).__name__} holds no model. Fit it with refit=True.")
+        return _held(model.best_estimator_)
     return model
-
-
-def _is_fitted_holder(model: Any) -> bool:
-    check_is_fitted(model)
-    return type(model).__name__.startswith(("Pruned", "Compressed"))
 
 
 def _split(pipeline: Pipeline) -> tuple[list[Any], Any]:
@@ -64,51 +69,55 @@ def _split(pipeline: Pipeline) -> tuple[list[Any], Any]:
 
 def _parts(model: Any, dtype: Any, for_calibrator: bool = False) -> list[Part]:
     model = _held(model)
-    if isinstance(model, Pipeline):
+    if isinstance(model, Pipeline) and original(model) is model:
         steps, last = _split(model)
         parts = _parts(last, dtype, for_calibrator)
         for step in reversed(steps):
             parts = [replace(part, trees=_inputs.before(step, part.trees)) for part in parts]
         return parts
-    if isinstance(model, CalibratedClassifierCV | VotingClassifier | VotingRegressor):
-        check_is_fitted(model)
+    if mixer := _mixer(model):
         if for_calibrator:
             raise ValueError(
-                f"A CalibratedClassifierCV around a {type(model).__name__} cannot be exported. "
-                "Calibrate each tree model once, by itself."
+                f"A CalibratedClassifierCV around this {type(model).__name__} cannot be exported, "
+                "as that mixes several models. Calibrate each of them, and mix the results."
             )
-        if isinstance(model, CalibratedClassifierCV):
-            pairs = model.calibrated_classifiers_
-            return _mixed([[_calibrated(pair, dtype)] for pair in pairs], np.ones(len(pairs)))
-        return _voters(model, dtype)
+        return mixer(model, dtype)
     trees = _inputs.for_dtype(_trees(model), dtype)
     classes = _classes(model)
     if classes is None:
         return [_stages.values(trees)]
     if len(classes) < 2:
-        raise ValueError(f"This {type(model).__name__} knows one class, so it is a constant.")
+        raise ValueError(f"This {type(model).__name__} knows only one class. It needs two.")
     if len(classes) == 2:
         trees = one_score(trees)
     return [_response(model, trees) if for_calibrator else _stages.probabilities(trees)]
 
 
+def _mixer(model: Any) -> Callable[[Any, Any], list[Part]] | None:
+    """For a model that mixes the outputs of other models, the function that reads it."""
+    if isinstance(model, CalibratedClassifierCV):
+        return _folds
+    if isinstance(model, VotingClassifier | VotingRegressor):
+        return _voters
+    if isinstance(model, Pipeline):
+        return _aligned_voter
+    if isinstance(model, BaggingClassifier | BaggingRegressor):
+        member = model.estimators_[0]
+        last = member[-1] if isinstance(member, Pipeline) else member
+        sampled = last is member or not _split(member)[0]
+        return None if sampled and isinstance(last, _SINGLE_TREES) else _bagged_models
+    return None
+
+
 def _trees(model: Any) -> Trees:
     name = type(model).__name__
-    if isinstance(model, DecisionTreeClassifier | DecisionTreeRegressor):
-        check_is_fitted(model)
-        if model.n_outputs_ != 1:
-            raise ValueError(f"This {name} is multi-output, which cannot be exported.")
-        value, n_features = model.tree_.value[:, 0], model.n_features_in_
-        offset = np.zeros(value.shape[1])
-        trees = flatten([model], [value], offset=offset, n_features=n_features, average=True)
-    else:
-        try:
-            trees = adapt(model).read_trees()
-        except TypeError as error:
-            raise TypeError(
-                f"This {name} cannot be exported. Only sums and means of decision trees can: "
-                "forests, bagged trees, boosters, and votes among those."
-            ) from error
+    try:
+        trees = _single_tree(model) if isinstance(model, _SINGLE_TREES) else _ensemble(model)
+    except TypeError as error:
+        raise TypeError(
+            f"This {name} cannot be exported. Only a constant plus a sum of decision trees can: "
+            "forests, bagged trees, boosters, and votes among those."
+        ) from error
     if trees.irregular:
         raise ValueError(
             f"This {name} has {trees.irregular}, which cannot be exported exactly. Train it on "
@@ -117,6 +126,22 @@ def _trees(model: Any) -> Trees:
     if not np.isfinite(trees.value[trees.left < 0]).all():
         raise ValueError(f"This {name} has leaves that are not finite, which cannot be exported.")
     return trees
+
+
+def _single_tree(model: Any) -> Trees:
+    if model.n_outputs_ != 1:
+        raise ValueError(f"This {type(model).__name__} is multi-output, which cannot be exported.")
+    value, n_features = model.tree_.value[:, 0], model.n_features_in_
+    offset = np.zeros(value.shape[1])
+    return flatten([model], [value], offset=offset, n_features=n_features, average=True)
+
+
+def _ensemble(model: Any) -> Trees:
+    adapter = adapt(model)
+    # `read_trees` serves `compress` too, which cannot refit a regressor with a logistic link.
+    if isinstance(adapter, BoosterAdapter) and adapter.classes is None:
+        return adapter.trees if adapter.trees.link == "sigmoid" else adapter.read_trees()
+    return adapter.read_trees()
 
 
 def _classes(model: Any) -> Array | None:
@@ -139,29 +164,64 @@ def _mixed(groups: Sequence[list[Part]], weights: Array) -> list[Part]:
     ]
 
 
+def _folds(model: Any, dtype: Any) -> list[Part]:
+    pairs = model.calibrated_classifiers_
+    return _mixed([[_calibrated(pair, dtype)] for pair in pairs], np.ones(len(pairs)))
+
+
 def _voters(model: Any, dtype: Any) -> list[Part]:
     groups = [_parts(member, dtype) for member in model.estimators_]
     used = [member != "drop" for _, member in model.estimators]
     weights = np.ones(len(groups)) if model.weights is None else np.array(model.weights)[used]
     if getattr(model, "voting", None) == "hard":
-        if any(len(parts) > 1 for parts in groups):
-            raise ValueError(
-                "A hard VotingClassifier cannot be exported when a member is itself a vote, or is "
-                'calibrated on several folds. Use voting="soft".'
-            )
-        groups = [[_stages.vote(part)] for (part,) in groups]
+        groups = list(map(_as_vote, groups))
     return _mixed(groups, weights)
+
+
+def _as_vote(parts: list[Part]) -> list[Part]:
+    if len(parts) > 1:
+        raise ValueError(
+            "Hard voting cannot be exported when a member itself mixes several models, as one "
+            "calibrated on folds does. Use soft voting."
+        )
+    return [_stages.vote(parts[0])]
+
+
+def _aligned_voter(pipeline: Any, dtype: Any) -> list[Part]:
+    """A member that skprune made certain of its class, or gave another's columns."""
+    member = original(pipeline)
+    parts = _parts(member, dtype)
+    if not np.array_equal(member.classes_, pipeline.classes_):
+        raise ValueError(
+            "A vote among models with different labels cannot be exported. Train them all on the "
+            "same classes."
+        )
+    return _as_vote(parts)
+
+
+def _bagged_models(model: Any, dtype: Any) -> list[Part]:
+    groups = []
+    for member, columns in zip(model.estimators_, model.estimators_features_, strict=True):
+        parts = _parts(member, dtype)
+        if len(getattr(member, "classes_", ())) < len(getattr(model, "classes_", ())):
+            raise ValueError(
+                f"A member of this {type(model).__name__} was trained without some class, which "
+                "cannot be exported."
+            )
+        trees = [_inputs.among(part.trees, columns, model.n_features_in_) for part in parts]
+        groups.append([replace(part, trees=own) for part, own in zip(parts, trees, strict=True)])
+    return _mixed(groups, np.ones(len(groups)))
 
 
 def _response(model: Any, trees: Trees) -> Part:
     """The part that gives what a calibrator takes from `model`."""
-    rows = _probe_rows([trees], 32)
+    rows = probe_rows([trees], 32)
     if not hasattr(model, "decision_function"):
-        rounded = _ask(model, "predict_proba", rows).dtype == np.float32
+        rounded = ask(model, "predict_proba", rows).dtype == np.float32
         return _stages.response(trees, None, rounded)
     # A decision function is a multiple of the scores, but which depends on the model and its loss.
     scores = trees.raw(trees.apply(rows)).ravel()
-    scale = np.linalg.lstsq(scores[:, None], _ask(model, "decision_function", rows).ravel())[0][0]
+    scale = np.linalg.lstsq(scores[:, None], ask(model, "decision_function", rows).ravel())[0][0]
     return _stages.response(trees, float(scale), rounded=False)
 
 
@@ -182,64 +242,3 @@ def _calibrated(pair: Any, dtype: Any) -> Part:
         knots = [np.array([one.X_thresholds_, one.y_thresholds_], float) for one in fitted]
         return _stages.isotonic(part, tuple(knots))
     raise ValueError(f"Calibration by method={pair.method!r} cannot be exported.")
-
-
-def _ask(model: Any, method: str, rows: Array) -> Array:
-    # A library's bare booster has no scikit-learn methods, but its adapter does.
-    asked = model if hasattr(model, "fit") else adapt(model)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        try:
-            return np.asarray(getattr(asked, method)(_inputs.as_input(model, rows)))
-        except Exception as error:  # Each library has error classes of its own.
-            raise ValueError(
-                f"This {type(model).__name__} cannot be exported, as it does not take a matrix of "
-                f"numbers. Train it on numeric columns, not on categories or text. ({error})"
-            ) from error
-
-
-def _probe_rows(all_trees: Sequence[Trees], n_rows: int) -> Array:
-    """Rows in which every value lies on a threshold, or is the next number above one."""
-    rng, dtype = np.random.default_rng(0), all_trees[0].input_dtype
-    # Most models refuse infinity, and sum their input to look for it.
-    usable = [(trees.left >= 0) & (np.abs(trees.threshold) < 1e30) for trees in all_trees]
-    pairs = list(zip(all_trees, usable, strict=True))
-    feature = np.concatenate([trees.feature[splits] for trees, splits in pairs])
-    threshold = np.concatenate([trees.threshold[splits] for trees, splits in pairs])
-    by_feature = threshold[np.argsort(feature, kind="stable")]
-    counts = np.bincount(feature, minlength=all_trees[0].n_features)
-    used = np.flatnonzero(counts)
-    picks = (counts.cumsum() - counts)[used] + rng.integers(counts[used], size=(n_rows, len(used)))
-    on = by_feature[picks].astype(dtype)
-    rows = np.zeros((n_rows, len(counts)), dtype)
-    rows[:, used] = np.where(rng.random(on.shape) < 0.5, on, np.nextafter(on, dtype(np.inf)))
-    return rows
-
-
-def _check(plan: Plan, model: Any) -> None:
-    rows = _probe_rows([part.trees for part in plan.parts], _CHECKED_ROWS)
-    holed = np.where(np.random.default_rng(0).random(rows.shape) < 0.25, np.nan, rows)
-    try:
-        wrong = _disagreements(plan, model, np.vstack([rows, holed]))
-    except ValueError:
-        # The model does not take NaN.
-        wrong = _disagreements(plan, model, rows)
-    if wrong.any():
-        raise ValueError(
-            f"This {type(model).__name__} cannot be exported exactly: its trees, as skprune reads "
-            f"them, differ from its own predictions on {wrong.sum()} of {len(wrong)} trial rows. "
-            "A subclass, a custom loss or a custom decision rule can cause that."
-        )
-
-
-def _disagreements(plan: Plan, model: Any, rows: Array) -> Array:
-    """Whether the plan's output differs from the model's, for each row."""
-    planned, predicted = plan.predict(rows), _ask(model, "predict", rows).ravel()
-    if plan.classes is None:
-        # Some libraries add up their leaves in float32.
-        return ~np.isclose(planned[:, 0], predicted, 0, TOLERANCE / 10 * np.abs(planned).max())
-    chosen = (planned * (predicted[:, None] == plan.classes)).sum(axis=1)
-    wrong: Array = chosen < planned.max(axis=1) - TOLERANCE
-    if hasattr(model, "predict_proba") or not hasattr(model, "fit"):
-        wrong |= ~np.isclose(planned, _ask(model, "predict_proba", rows), 0, TOLERANCE).all(axis=1)
-    return wrong

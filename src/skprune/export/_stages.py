@@ -61,11 +61,13 @@ def temperature(part: Part, beta: float, on_probabilities: bool) -> Part:
     if part.trees.link != "identity":
         # The logarithm undoes the link.
         return _then(part, beta, *steps)
-    # A power below 1 is steepest at the least probability that the trees can give.
+    # Both bounds turn on the least probability that the trees can give, where a logarithm and a
+    # power below 1 are steepest.
     lowest = part.trees.offset + part.total(part.least_by_tree(part.trees.value))
     highest = part.trees.offset - part.total(part.least_by_tree(-part.trees.value))
     least = max(0.0, min(lowest.min(), 1 - highest.max())) + LOG_GUARD
-    return _then(part, beta * n_classes * least ** min(beta - 1, 0), *steps)
+    gain = beta * min(0.5 / least, n_classes * least ** min(beta - 1, 0))
+    return _then(part, gain, *steps)
 
 
 def sigmoid(part: Part, a: Array, b: Array) -> Part:
