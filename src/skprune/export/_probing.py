@@ -17,9 +17,13 @@ from skprune.trees.flat import Trees
 _CHECKED_ROWS = 256
 
 
+def is_bare(model: Any) -> bool:
+    """Whether this is a library's own booster, which only its adapter makes into a classifier."""
+    return not hasattr(model, "score")
+
+
 def ask(model: Any, method: str, rows: Array) -> Array:
-    # A library's bare booster has no scikit-learn methods, but its adapter does.
-    asked = model if hasattr(model, "fit") else adapt(model)
+    asked = adapt(model) if is_bare(model) else model
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         try:
@@ -74,6 +78,6 @@ def _disagreements(plan: Plan, model: Any, rows: Array) -> Array:
         return ~np.isclose(planned[:, 0], predicted, 0, TOLERANCE / 10 * np.abs(planned).max())
     chosen = (planned * (predicted[:, None] == plan.classes)).sum(axis=1)
     wrong: Array = chosen < planned.max(axis=1) - TOLERANCE
-    if hasattr(model, "predict_proba") or not hasattr(model, "fit"):
+    if hasattr(model, "predict_proba") or is_bare(model):
         wrong |= ~np.isclose(planned, ask(model, "predict_proba", rows), 0, TOLERANCE).all(axis=1)
     return wrong

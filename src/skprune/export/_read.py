@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from skprune._typing import Array
 from skprune.estimators._base import Smaller
 from skprune.export import _inputs, _stages
-from skprune.export._probing import ask, check, probe_rows
+from skprune.export._probing import ask, check, is_bare, probe_rows
 from skprune.export.plan import Part, Plan, one_score
 from skprune.models import adapt
 from skprune.models.aligned import original
@@ -63,7 +63,8 @@ def _held(model: Any) -> Any:
 
 def _split(pipeline: Pipeline) -> tuple[list[Any], Any]:
     """The steps that change rows when predicting, and the model after them."""
-    steps = [_held(step) for _, step in pipeline.steps if step not in (None, "passthrough")]
+    steps = [step for _, step in pipeline.steps if step not in (None, "passthrough")]
+    steps = [step.estimator if isinstance(step, FrozenEstimator) else step for step in steps]
     return [step for step in steps[:-1] if not hasattr(step, "fit_resample")], steps[-1]
 
 
@@ -145,7 +146,7 @@ def _ensemble(model: Any) -> Trees:
 
 
 def _classes(model: Any) -> Array | None:
-    if hasattr(model, "fit"):
+    if not is_bare(model):
         # CatBoost's regressors have an empty list of classes.
         return np.asarray(model.classes_) if len(getattr(model, "classes_", ())) else None
     return adapt(model).classes
