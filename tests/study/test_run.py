@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Bunch
 
@@ -136,6 +138,19 @@ class TwoClassesOnly(ReduceError):
         return super().run(problem)
 
 
+def test_editing_a_method_or_learner_of_ones_own_reuses_nothing(tmp_path, performed, monkeypatch):
+    settings = {"data": {"first": table()}, "repeats": 1, "learner": Fussy()}
+    settings["methods"] = {"mine": TwoClassesOnly()}
+    study(tmp_path, **settings)
+    study(tmp_path, **settings)
+    assert len(performed) == 1
+    monkeypatch.setattr(TwoClassesOnly, "run", ReduceError.run)
+    study(tmp_path, **settings)
+    monkeypatch.setattr(Fussy, "fit", DecisionTreeClassifier.fit)
+    study(tmp_path, **settings)
+    assert len(performed) == 3
+
+
 def test_a_failing_method_spares_the_others_and_gains_nothing(tmp_path):
     found = study(tmp_path, methods={"pep": "pep", "picky": TwoClassesOnly()})
     assert found.table().isna().values.tolist() == [[False, False], [False, True]]
@@ -190,6 +205,7 @@ def test_openml_sets_come_through_scikit_learn(tmp_path, monkeypatch):
         ({"pool": "forest"}, "random_forest"),
         ({"learner": "c45"}, "Unknown learner"),
         ({"learner": LinearRegression()}, "classifier"),
+        ({"learner": make_pipeline(FunctionTransformer(lambda X: X), Fussy())}, "must pickle"),
         ({"random_state": None}, "random_state must be"),
         ({"target": "label"}, "no column 'label'"),
         ({"drop": ["nose"]}, "column 'nose'"),

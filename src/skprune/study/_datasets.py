@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-import joblib
 import numpy as np
 import pandas as pd
 from pandas.api import types
@@ -19,6 +18,7 @@ from sklearn import datasets
 from skprune._checks import listing
 from skprune._typing import Array
 from skprune.io import read_table
+from skprune.study._digest import digest
 
 Data: TypeAlias = str | os.PathLike[str] | Mapping[str, pd.DataFrame] | None
 Reader: TypeAlias = Callable[[], tuple[pd.DataFrame, str]]
@@ -58,7 +58,7 @@ class Dataset:
         y = _class_indices(labelled[target])
         columns, kinds = zip(*(_as_numbers(own) for _, own in features.items()), strict=True)
         values, nominal = np.column_stack(columns), np.array(kinds)
-        fingerprint = joblib.hash((values, nominal, y), "sha1")
+        fingerprint = digest(values, nominal, y)
         return cls(name, values, nominal, y, len(table) - len(labelled), fingerprint)
 
     @property

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
-import joblib
 import numpy as np
 from sklearn import clone
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.tree import DecisionTreeClassifier
 
-import skprune
 from skprune._checks import check_count, look_up
 from skprune._select import checked_pairing
 from skprune._typing import Array
@@ -22,6 +18,7 @@ from skprune.pool import Pool
 from skprune.search import EA, METHODS, PEP, Search
 from skprune.search._evolution import published_iterations
 from skprune.study._datasets import Dataset
+from skprune.study._digest import digest, library, own_code, version
 from skprune.study._growing import GROWERS, pruned_tree
 from skprune.target import Target
 
@@ -118,34 +115,32 @@ class Plan:
         learner = self.learner_for(len(train))
         # As in C4.5, c50py's tree handles nominal columns and missing cells itself. A forest would
         # renumber its columns.
-        if _library(learner) == "c50py" and self.pool != "random_forest":
+        if library(type(learner)) == "c50py" and self.pool != "random_forest":
             nominal = np.flatnonzero(dataset.nominal).tolist()
             return clone(learner).set_params(categorical_features=nominal), dataset.values
         return learner, dataset.filled(train)
 
-    @cached_property
+    @property
     def versions(self) -> dict[str, str]:
-        """The versions of the code that the numbers depend on."""
-        learner = self.learner_for(1)
-        parts = [learner, *(own for own in learner.get_params().values() if hasattr(own, "fit"))]
-        libraries = sorted({"numpy", "sklearn", *map(_library, parts)})
-        found = {name: getattr(sys.modules.get(name), "__version__", "") for name in libraries}
-        return {"skprune": skprune.__version__} | {name: str(found[name]) for name in found}
+        """The versions of the libraries that the numbers depend on."""
+        used = {library(type(part)) for part in self._learner_parts() if hasattr(part, "fit")}
+        return {name: version(name) for name in sorted({"numpy", "sklearn", "skprune", *used})}
 
-    @cached_property
+    @property
     def fingerprint(self) -> str:
         """A digest of all that shapes the members."""
-        return joblib.hash((FORMAT, self.versions, self.pool, self.learner, self.seed), "sha1")
+        code = [own_code(part) for part in self._learner_parts()]
+        return digest(FORMAT, self.versions, self.pool, self.learner, code, self.seed)
+
+    def _learner_parts(self) -> list[Any]:
+        learner = self.learner_for(1)
+        return [learner, *learner.get_params().values()]
 
 
 def check_required_count(name: str, value: Any, least: int = 1) -> None:
     if value is None:
         raise ValueError(f"{name} must be a whole number of at least {least}; got None.")
     check_count(name, value, least)
-
-
-def _library(estimator: Any) -> str:
-    return type(estimator).__module__.partition(".")[0]
 
 
 def _searches(methods: Methods, pool: str) -> dict[str, Search | None]:
@@ -157,10 +152,7 @@ def _searches(methods: Methods, pool: str) -> dict[str, Search | None]:
     }
     if not isinstance(methods, Mapping):
         names = PAPERS_METHODS if methods is None else as_list(methods)
-        methods = {
-            pool if name == "full" else name.name if isinstance(name, Search) else name: name
-            for name in names
-        }
+        methods = {pool if name == "full" else str(name): name for name in names}
     if not methods:
         raise ValueError("methods is empty. Name at least one, such as 'pep'.")
     return {

@@ -163,14 +163,15 @@ def _load(
 
 def _bar(n_tasks: int, n_pending: int, progress: bool) -> tqdm:
     on_terminal = sys.stderr is not None and sys.stderr.isatty()
+    layout = "study {percentage:3.0f}%|{bar}| {n}/{total} tasks, {remaining} left"
     return tqdm(
         total=n_tasks,
         initial=n_tasks - n_pending,
         disable=not progress,
         smoothing=0,
         miniters=1,
-        mininterval=0.2 if on_terminal else 10,
-        bar_format="study {percentage:3.0f}%|{bar}| {n}/{total} tasks, {remaining} left",
+        mininterval=0.2 if on_terminal else 30,
+        bar_format=layout if on_terminal else layout + "\n",
     )
 
 

@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import joblib
-
 from skprune._files import atomic_path
 from skprune.study._datasets import Dataset
+from skprune.study._digest import digest, own_code
 from skprune.study._plan import FORMAT, Plan
 from skprune.study._task import Outcome, Task, Trial
 
@@ -22,10 +21,11 @@ class Store:
 
     def __init__(self, out: Path, plan: Plan, datasets: Mapping[str, Dataset]) -> None:
         self.folder, self.plan, self.datasets = out / FOLDER, plan, datasets
+        self.members_key = plan.fingerprint
         self.keys = {
-            (method, size): f"{size}-{joblib.hash(plan.search(method, size), 'sha1')}"
+            (method, size): f"{size}-{digest(plan.search(method, size), own_code(search))}"
             for size in plan.sizes
-            for method in plan.methods
+            for method, search in plan.methods.items()
         }
         self.folder.mkdir(parents=True, exist_ok=True)
 
@@ -49,8 +49,7 @@ class Store:
 
     def _path(self, task: Task) -> Path:
         data = self.datasets[task.dataset].fingerprint
-        key = json.dumps([self.plan.fingerprint, data, task.dataset, task.repeat])
-        return self.folder / f"{joblib.hash(key, 'sha1')}.json"
+        return self.folder / f"{digest(self.members_key, data, task.dataset, task.repeat)}.json"
 
     def _read(self, task: Task) -> dict[str, Any]:
         try:
