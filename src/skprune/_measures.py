@@ -27,9 +27,9 @@ class Measures:
     ----------
     members, nodes : int or None
         None where the model has none to count.
-    bytes : int
+    bytes : int or None
         The size when pickled.
-    seconds : float
+    seconds : float or None
         The time to predict all the rows.
     loss : float
         The error, or the mean squared error. NaN without labels.
@@ -39,8 +39,8 @@ class Measures:
 
     members: int | None
     nodes: int | None
-    bytes: int
-    seconds: float
+    bytes: int | None
+    seconds: float | None
     loss: float
     other_losses: Mapping[str, float] = field(default_factory=dict)
 
@@ -71,14 +71,23 @@ def measure(model: Any, X: Any, target: Target | None) -> tuple[Measures, Array]
     sizes = *count_parts(model), pickled_size(model), seconds
     if target is None:
         return Measures(*sizes, np.nan), np.empty(0)
-    if target.classes is None:
-        losses = (predicted - target.values) ** 2
-        others = {"mae": target.mean(np.abs(predicted - target.values))}
-    else:
-        losses = (encode("The prediction", predicted, target.classes) != target.values) * 1.0
+    probabilities = None
+    if target.classes is not None:
+        predicted = encode("The prediction", predicted, target.classes)
         probabilities = predictor.predict_proba(X) if hasattr(predictor, "predict_proba") else None
-        others = _class_losses(losses, probabilities, target)
+    losses, others = losses_of(predicted, probabilities, target)
     return Measures(*sizes, target.mean(losses), others), losses
+
+
+def losses_of(
+    predicted: Array, probabilities: Array | None, target: Target
+) -> tuple[Array, dict[str, float]]:
+    """Each row's loss, and the other losses by name, for values or class indices."""
+    if target.classes is None:
+        errors = predicted - target.values
+        return errors**2, {"mae": target.mean(np.abs(errors))}
+    wrong = (predicted != target.values) * 1.0
+    return wrong, _class_losses(wrong, probabilities, target)
 
 
 def squared_errors(combined: Array, target: Target) -> Array:

@@ -7,7 +7,7 @@ Row = Sequence[str]
 
 _WIDTH = 88
 _SHARES = ("error", "balanced_error")
-_LABELS = {"brier": "Brier", "mse": "MSE", "mae": "MAE", "roc_auc": "1 - AUC", "lift": "lift loss"}
+_LABELS = {"brier": "Brier", "mse": "MSE", "mae": "MAE", "roc_auc": "1 - AUC", "lift": "minus lift"}
 
 
 def columns(header: Row, rows: Sequence[Row]) -> str:

@@ -269,9 +269,8 @@ class Result:
     @property
     def footnote(self) -> str:
         """What the losses in `table` are, and are not."""
-        search = "The search loss flatters"
-        held = "; the held-out loss is the estimate that chose the size" if self.held_out else ""
-        return f"{search}{held}. For accuracy, report on test rows."
+        held = " The held-out loss chose the size." if self.held_out else ""
+        return f"The search loss is not accuracy.{held} For accuracy, use test rows."
 
     def table(self, most: int = _ROWS_PRINTED) -> tuple[list[str], list[list[str]]]:
         """The header and rows of the trade-off as text: about `most` sizes, and the original."""

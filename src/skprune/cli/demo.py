@@ -1,17 +1,49 @@
 """skprune demo."""
 
-from sklearn.datasets import load_digits
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import train_test_split
+import argparse
 
-import skprune
+HELP = "see prune and compress at work, on data that comes with scikit-learn"
+EXAMPLES = "  skprune demo"
+
+_TREES = 200
+_ADVICE = """\
+Which to use
+  prune      Any ensemble, with a few labelled rows. Members are dropped, and those kept
+             are the ones that you trained.
+  compress   A tree model, with its training rows. Trees are also cut back and their
+             leaves refitted. Use it when size matters most.
+
+On your own model
+  skprune prune    MODEL valid.csv --target COLUMN -o small.skops --test test.csv
+  skprune compress MODEL train.csv --target COLUMN -o tiny.skops --test test.csv
+  skprune export tiny.skops -o model.h"""
 
 
-def run() -> None:
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+
+
+def run(args: argparse.Namespace) -> int:
+    print("skprune has two verbs: prune drops whole trees, and compress also cuts inside them.")
+    print("(The first run is slower, as it compiles the searches.)\n", flush=True)
+    from sklearn.datasets import load_digits
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.model_selection import train_test_split
+
+    import skprune
+
     X, y = load_digits(return_X_y=True)
-    X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
-    print(f"Training a forest of 200 trees on {len(y_train):,} handwritten digits.", flush=True)
-    forest = RandomForestClassifier(200, random_state=0).fit(X_train, y_train)
-    print("Pruning it. (The first run also compiles the search.)\n", flush=True)
-    result = skprune.prune(forest, X_train, y_train)
-    print(result.front, result.report(X_test, y_test), sep="\n\n")
+    X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=args.seed)
+    print(
+        f"Training a forest of {_TREES} trees on {len(y_train):,} handwritten digits, and keeping "
+        f"{len(y_test):,} to test on.",
+        flush=True,
+    )
+    forest = RandomForestClassifier(_TREES, random_state=args.seed).fit(X_train, y_train)
+    for verb in (skprune.prune, skprune.compress):
+        call = f"skprune.{verb.__name__}(forest, X_train, y_train)"
+        print(f"\n{call}\n{'=' * len(call)}", flush=True)
+        result = verb(forest, X_train, y_train, random_state=args.seed)
+        print(result, result.report(X_test, y_test), sep="\n\n", flush=True)
+    print(f"\n{_ADVICE}")
+    return 0

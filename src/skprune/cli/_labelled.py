@@ -1,0 +1,54 @@
+"""Read a table as the rows that one model takes."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skprune._checks import check_amounts
+from skprune._typing import Array
+from skprune.cli._output import say
+from skprune.io.columns import Columns, is_text
+from skprune.io.features import features_of
+from skprune.models import adapt, unwrap
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    X: Any
+    y: Array
+    sample_weight: Array | None
+    groups: Array | None
+
+
+def read_labelled(model: Any, path: str, args: Namespace, main: bool = True) -> Labelled:
+    """Only the `main` table must have the columns of --groups and --drop."""
+    classes, wanted = adapt(unwrap(model).ensemble).classes, features_of(model)
+    if args.target in (wanted.names or ()):
+        raise ValueError(f"--target {args.target} is one of the model's features. Name the label.")
+    groups = getattr(args, "groups", None)
+    text = [name for name, known in wanted.categories.items() if is_text(known)]
+    text += [args.target] if classes is not None else []
+    text += [groups] if groups and groups not in (wanted.names or ()) else []
+    columns = Columns.read(path, text, args.decimal)
+
+    besides = [name for name in (groups, *args.drop) if name and (main or name in columns.table)]
+    if classes is None:
+        y = columns.numbers(args.target).to_numpy(np.float64)
+    else:
+        y = columns.labels(args.target, classes)
+    X = columns.features(wanted, [args.target, *filter(None, [args.weight]), *besides])
+    order = "" if wanted.names else " The model has no column names, so they are taken in order."
+    say(args, f"Read {len(y):,} rows of {path}.{order}")
+    group = columns.filled(groups).to_numpy() if groups and main else None
+    return Labelled(X, y, read_weights(columns, args), group)
+
+
+def read_weights(columns: Columns, args: Namespace) -> Array | None:
+    if args.weight is None:
+        return None
+    weights = columns.numbers(args.weight)
+    return check_amounts(f"The column {args.weight!r}", weights, len(weights), "row")

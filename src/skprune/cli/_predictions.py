@@ -1,0 +1,179 @@
+"""Read a table in which each column is one model's predictions."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skprune._checks import listing
+from skprune._measures import Measures, losses_of
+from skprune._seen import SeenRows
+from skprune._typing import Array
+from skprune.cli._labelled import read_weights
+from skprune.front import Point
+from skprune.io._numbers import MISSING
+from skprune.io.columns import Columns
+from skprune.io.labels import spellings, value_of
+from skprune.pool import Pool
+from skprune.report import Report, paired_interval
+from skprune.target import Target
+
+_DROP = "If it is not a model's predictions, leave it out with --drop."
+# Whole numbers are labels, unless there are more than this many and few rows to each.
+_FEW_LABELS, _ROWS_A_LABEL = 20, 4
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    names: list[str]
+    pool: Pool
+    y: Array
+    sample_weight: Array | None
+
+
+def read_predictions(path: str, args: Namespace, like: Predictions | None = None) -> Predictions:
+    """With `like`, the same models are read, by name, and in the same way."""
+    columns = Columns.read(path, decimal=args.decimal)
+    if like is None:
+        names = columns.others([args.target, *filter(None, [args.weight]), *args.drop])
+        if not names:
+            raise ValueError(f"{path} needs a column of predictions for each model, and has none.")
+    else:
+        names = like.names
+    kind = like.pool.kind if like else args.kind or _kind(columns, args.target, names)
+    weights = read_weights(columns, args)
+    if args.positive is not None and kind != "probabilities":
+        raise ValueError(f"--positive is for probabilities, but {path} holds {kind}.")
+    if kind == "values":
+        y = columns.numbers(args.target).to_numpy(np.float64)
+        return Predictions(names, Pool.from_values(_numbers(columns, names)), y, weights)
+
+    spelled = Columns.read(path, [args.target, *names * (kind == "votes")], args.decimal)
+    known = [] if like is None or like.pool.classes is None else like.pool.classes.tolist()
+    y = _respelled(spelled.filled(args.target), known)
+    if len(set(y)) < 2:
+        raise ValueError(f"The column {args.target!r} has only the label {y[0]!r}. It needs two.")
+    if kind == "votes":
+        return Predictions(names, _votes(spelled, names, y, known), y, weights)
+    probabilities = _numbers(columns, names)
+    for name, own in zip(names, probabilities, strict=True):
+        if own.min() < 0 or own.max() > 1:
+            raise ValueError(
+                f"The column {name!r} runs from {own.min():g} to {own.max():g}, but probabilities "
+                f"lie between 0 and 1. {_DROP} For regression, pass --kind values."
+            )
+    classes = known or _two_classes(y, probabilities, args)
+    y = spelled.labels(args.target, np.array(classes, object))
+    return Predictions(names, Pool.from_probabilities(probabilities, classes), y, weights)
+
+
+def compare_subset(point: Point, chosen_on: Predictions, test: Predictions) -> Report:
+    """All the models against those of `point`."""
+    pool = test.pool
+    target = Target.of(test.y, pool.classes, pool.n_rows, test.sample_weight)
+
+    def measure(weights: Array) -> tuple[Measures, Array]:
+        combined = pool.combine(weights)
+        predicted = combined if pool.classes is None else combined.argmax(axis=1)
+        losses, others = losses_of(predicted, combined, target)
+        size = int(np.count_nonzero(weights))
+        return Measures(size, None, None, None, target.mean(losses), others), losses
+
+    (before, old), (after, new) = measure(np.ones(pool.n_members)), measure(point.weights)
+    metric = "mse" if pool.classes is None else "error"
+    if SeenRows.of(_as_rows(chosen_on.pool)).recognises(_as_rows(pool)):
+        return Report(before, after, metric, (np.nan, np.nan), pool.n_rows, "selection")
+    return Report(before, after, metric, paired_interval(new - old, target), pool.n_rows)
+
+
+def _as_rows(pool: Pool) -> Array:
+    return np.moveaxis(pool.read(), 0, 1)
+
+
+def _kind(columns: Columns, target: str, names: list[str]) -> str:
+    truth = columns.filled(target)
+    numeric = [columns.cells(name) for name in names if columns.cells(name).dtype.kind in "iuf"]
+    fractional = [own for own in numeric if (own.dropna() % 1).any()]
+    n_labels, has_numbers = truth.nunique(), truth.dtype.kind in "iuf"
+    many = n_labels > max(_FEW_LABELS, len(truth) / _ROWS_A_LABEL)
+    if all(own.dropna().isin(truth).all() for own in fractional):
+        return "values" if has_numbers and many else "votes"
+    if n_labels == 2:
+        return "probabilities"
+    within_one = all(own.min() >= 0 and own.max() <= 1 for own in fractional)
+    if within_one and (not has_numbers or not (truth % 1).any()):
+        raise ValueError(
+            f"The columns look like probabilities, which need two classes, but {target!r} has "
+            f"{n_labels}. Give each model's predicted label or, for regression, --kind values."
+        )
+    return "values" if has_numbers or many else "votes"
+
+
+def _numbers(columns: Columns, names: list[str]) -> Array:
+    try:
+        return np.array([columns.numbers(name).to_numpy(np.float64) for name in names])
+    except ValueError as error:
+        raise ValueError(f"{error} {_DROP}") from None
+
+
+def _respelled(cells: pd.Series, known: list[str]) -> Array:
+    """The cells as text, in the spelling of `known` where they stand for one of those."""
+    matched = spellings(cells, known)
+    codes, found = pd.factorize(cells)
+    return np.array([matched.get(cell, str(cell)) for cell in found.tolist()], object)[codes]
+
+
+def _votes(columns: Columns, names: list[str], y: Array, known: list[str]) -> Pool:
+    labels = set(known) | set(y)
+    votes = [_respelled(columns.filled(name), list(labels)) for name in names]
+    for name, own in zip(names, votes, strict=True):
+        strange = own[~pd.Series(own).isin(labels).to_numpy()]
+        if gaps := set(strange) & set(MISSING):
+            raise ValueError(
+                f"The column {name!r} holds {min(gaps)!r}, which is no prediction. Fill or remove "
+                "those rows, or leave the column out with --drop."
+            )
+        if len(strange) > len(own) / 2:
+            raise ValueError(
+                f"The column {name!r} holds {listing(pd.unique(strange), 3)}, but the labels are "
+                f"{listing(_sorted(labels))}. {_DROP} For regression, pass --kind values."
+            )
+    return Pool.from_votes(np.array(votes), _sorted(labels.union(*map(pd.unique, votes))))
+
+
+def _two_classes(y: Array, probabilities: Array, args: Namespace) -> list[str]:
+    """The two labels, with the one that the probabilities are of last."""
+    classes = _sorted(set(y))
+    if len(classes) != 2:
+        raise ValueError(
+            f"Probabilities need two classes, but {args.target!r} has {listing(classes)}. Give "
+            "each model's predicted label."
+        )
+    if args.positive is not None:
+        positive = spellings(pd.Series([args.positive]), classes).get(args.positive)
+        if positive is None:
+            raise ValueError(
+                f"--positive must be one of {listing(classes)}; got {args.positive!r}."
+            )
+        return sorted(classes, key=positive.__eq__)
+    mean, is_second = probabilities.mean(axis=0), y == classes[1]
+    if mean[is_second].mean() < mean[~is_second].mean():
+        raise ValueError(
+            f"The probabilities are higher for {classes[0]!r} than for {classes[1]!r}. Say which "
+            "class they are of, with --positive."
+        )
+    return classes
+
+
+def _sorted(labels: set[str]) -> list[str]:
+    """Numbers go by value, so that a tie falls to the same class as it does in Python."""
+
+    def key(label: str) -> tuple[Any, ...]:
+        value = value_of(label)
+        return value is None, value or 0, label
+
+    return sorted(labels, key=key)

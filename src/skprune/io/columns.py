@@ -1,0 +1,168 @@
+"""Take labels, numbers and a model's features out of a table."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skprune._checks import listing
+from skprune._typing import Array
+from skprune.io._numbers import MISSING
+from skprune.io.features import Features
+from skprune.io.labels import spellings, value_of
+from skprune.io.tables import read_table
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """A table, and the name of its file for messages."""
+
+    table: pd.DataFrame
+    source: str
+
+    @classmethod
+    def read(
+        cls, path: str | os.PathLike[str], text: Collection[str] = (), decimal: str | None = None
+    ) -> Columns:
+        return cls(read_table(path, text=text, decimal=decimal), os.fspath(path))
+
+    def cells(self, name: str) -> pd.Series:
+        return self.table[self._own_name(name)]
+
+    def others(self, names: Collection[str]) -> list[str]:
+        """The columns besides `names`, all of which must be there."""
+        taken = set(map(self._own_name, names))
+        return [name for name in self.table.columns if name not in taken]
+
+    def filled(self, name: str) -> pd.Series:
+        """A column that must have a value in every row."""
+        cells = self.cells(name)
+        if cells.isna().any():
+            raise ValueError(
+                f"{self._place(name, cells.isna())} has no value ({cells.isna().sum():,} in all). "
+                "Fill or remove those rows."
+            )
+        return cells
+
+    def numbers(self, name: str, gaps: bool = False) -> pd.Series:
+        """A column of numbers, or of true and false."""
+        cells = self.cells(name) if gaps else self.filled(name)
+        if cells.dtype.kind in "biuf":
+            return cells
+        numbers = _as_numbers(cells)
+        wrong = numbers.isna() & cells.notna() & ~(cells.isin(MISSING) & gaps)
+        if not wrong.any():  # the reader leaves a comma in only where the marks are mixed
+            wrong = cells.astype(str).str.contains(",", na=False)
+        if wrong.any():
+            raise ValueError(
+                f"{self._place(name, wrong)} holds {cells[wrong].iloc[0]!r}, but needs a plain "
+                "number, with one decimal mark throughout the column."
+            )
+        return numbers
+
+    def labels(self, name: str, classes: Array) -> Array:
+        """A column as the members of `classes` that it spells."""
+        cells = self.filled(name)
+        place = {label: index for index, label in enumerate(classes.tolist())}
+        matched = spellings(cells, place)
+        unknown = ~cells.isin(list(matched))
+        if unknown.any():
+            raise ValueError(
+                f"{self._place(name, unknown)} holds the label {cells[unknown].tolist()[0]!r}, "
+                f"which the model does not know. It knows {listing(classes)}."
+            )
+        return classes[cells.map({c: place[label] for c, label in matched.items()}).to_numpy(int)]
+
+    def features(self, wanted: Features, besides: Collection[str]) -> Any:
+        """The rows as a model takes them: by name or, if it has none, in the table's order."""
+        spare = self.others(besides)
+        if wanted.names is not None:
+            self._refuse_missing(wanted.names)
+            return pd.DataFrame({name: self._feature(name, wanted) for name in wanted.names})
+        if len(spare) != (wanted.count or 1):
+            raise ValueError(
+                f"The model has no column names, so it takes its {wanted.count or 1} features in "
+                f"order, but {self.source} has {len(spare)} ({listing(spare, 4)}). Name any "
+                "extra ones with --drop."
+            )
+        if wanted.count is None:
+            return self.cells(spare[0]).fillna("").astype(str).tolist()
+        return pd.DataFrame({name: self._feature(name, wanted) for name in spare}).to_numpy(
+            np.float64 if wanted.numeric else None
+        )
+
+    def _feature(self, name: str, wanted: Features) -> pd.Series:
+        cells = self.cells(name)
+        if name not in wanted.categories:
+            truths = cells.dtype.kind == "O" and _are_truths(cells)
+            return self.numbers(name, gaps=True) if wanted.numeric or truths else cells
+        known = wanted.categories[name]
+        if known is None:
+            return cells.astype(object).fillna("").astype(str)
+        matched = spellings(cells, known)
+        if not matched and cells.notna().any() and pd.notna(known).any():
+            raise ValueError(
+                f"The column {name!r} of {self.source} holds {listing(cells.dropna().unique(), 3)}"
+                f", and none of the model's categories ({listing(known, 3)})."
+            )
+        # An encoder tells None from NaN.
+        gap = None if None in known else np.nan
+        codes, found = pd.factorize(cells)
+        values = [matched.get(cell, gap if cell in MISSING else cell) for cell in found.tolist()]
+        column = pd.Series(np.array([*values, gap], object)[codes], dtype=object)
+        if wanted.as_category:
+            return column.where(column.isin(known)).astype(pd.CategoricalDtype(known))
+        return column if is_text(known) else column.infer_objects()
+
+    def _own_name(self, name: str) -> str:
+        if name in self.table.columns:
+            return name
+        # A header is read without its outer spaces, and LightGBM stores a space as an underscore.
+        alike = [own for own in self.table.columns if name.strip() in (own, underscored(own))]
+        if len(alike) == 1:
+            return alike[0]
+        close = get_close_matches(name, list(self.table.columns), n=1)
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        one = " Is it separated by commas, semicolons or tabs?" if self.table.shape[1] == 1 else ""
+        raise ValueError(
+            f"{self.source} has no column {name!r}.{hint} Its header has "
+            f"{listing(self.table.columns)}.{one}"
+        )
+
+    def _refuse_missing(self, names: Sequence[str]) -> None:
+        own = {*self.table.columns, *map(underscored, self.table.columns)}
+        missing = [name for name in names if name not in own and name.strip() not in own]
+        if missing:
+            raise ValueError(
+                f"{self.source} lacks {len(missing)} of the model's {len(names)} columns: "
+                f"{listing(missing)}. Its header has {listing(self.table.columns)}."
+            )
+
+    def _place(self, name: str, wrong: pd.Series) -> str:
+        row = int(wrong.to_numpy().argmax()) + 1
+        return f"In {self.source}, row {row:,} below the header, the column {name!r}"
+
+
+def is_text(categories: Sequence[Any] | None) -> bool:
+    return categories is None or any(isinstance(value, str) for value in categories)
+
+
+def underscored(name: str) -> str:
+    return re.sub(r"\s", "_", name)
+
+
+def _as_numbers(cells: pd.Series) -> pd.Series:
+    values = {cell: value_of(cell) for cell in cells.dropna().unique()}
+    numbers = {cell: float(value) for cell, value in values.items() if value is not None}
+    return cells.astype(object).map(numbers).astype(float)
+
+
+def _are_truths(cells: pd.Series) -> bool:
+    return all(str(cell).lower() in ("true", "false") for cell in cells.dropna().unique())

@@ -1,0 +1,45 @@
+"""Match the spellings in a table to known labels or categories."""
+
+from collections import Counter
+from collections.abc import Iterable
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import pandas as pd
+
+_TRUTHS = {"true": Decimal(1), "false": Decimal(0)}
+
+
+def spellings(cells: pd.Series, known: Iterable[Any]) -> dict[Any, Any]:
+    """Which of `known` each distinct cell stands for. Cells that match none are left out.
+
+    The same spelling always matches. Another spelling of the same number, as ``1.0`` is of ``1``,
+    matches where just one label has that value, unless the label is text that the cells also spell
+    in some other way: then the difference may be meant.
+    """
+    labels = [label for label in known if pd.notna(label)]
+    exact = {str(label).strip(): label for label in labels} | {label: label for label in labels}
+    found = cells.dropna().unique().tolist()
+    ways, owners = Counter(map(value_of, found)), Counter(map(value_of, labels))
+    by_value = {
+        value: label
+        for label in labels
+        if (value := value_of(label)) is not None
+        and owners[value] == 1
+        and (ways[value] == 1 or not isinstance(label, str))
+    }
+    matched = {cell: exact.get(cell, by_value.get(value_of(cell))) for cell in found}
+    return {cell: label for cell, label in matched.items() if label is not None}
+
+
+def value_of(label: Any) -> Decimal | None:
+    """The number that a label spells, with no rounding, or None."""
+    text = str(label).strip().lower()
+    whole, _, fraction = text.partition(",")
+    if fraction and len(fraction) != 3:  # three digits could be thousands
+        text = f"{whole}.{fraction}"
+    try:
+        value = _TRUTHS[text] if text in _TRUTHS else Decimal(text)
+    except InvalidOperation:
+        return None
+    return value if value.is_finite() and "_" not in text else None
