@@ -176,7 +176,7 @@ def _helpers(plan: Plan) -> list[str]:
         helpers.append(_DOUBLE_CHECK)
     for part in plan.parts:
         operations = {step.operation for step in part.steps}
-        if operations & {"exp", "logistic", "logistic32", "softmax"}:
+        if operations & {"exp", "logistic", "logistic32", "softmax", "softmax32"}:
             helpers.append(_c_text.exp_function(real_of(part)))
         if "log" in operations:
             helpers.append(_c_text.log_function())

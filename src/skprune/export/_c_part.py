@@ -159,7 +159,7 @@ def part_source(part: Part, tables: Tables, n_outputs: int) -> str:
 def total_type(part: Part, tables: Tables) -> Any:
     """The narrowest type that holds the sum of a row's leaves."""
     if tables.leaves is not None and tables.leaves.dtype.kind == "f":
-        return np.dtype(np.float64)
+        return tables.leaves.dtype
     most = 1 if tables.leaves is None else int(tables.leaves.max())
     return np.min_scalar_type(most * part.trees.n_trees)
 
@@ -240,7 +240,7 @@ def _step(step: Step, name: str, width: int, real: Any, arrays: dict[str, Any]) 
         case "logistic":
             return [f"{each} s[k] = 1 / (1 + {exp}(-s[k]));"]
         case "logistic32":
-            return [f"{each} s[k] = ({kind})(1 / (float)(1 + {exp}(s[k] < -88 ? 88 : -s[k])));"]
+            return [f"{each} s[k] = 1 / (1 + (float){exp}(s[k] < -88 ? 88 : -s[k]));"]
         case "normalise":
             return _scoped(
                 f"{kind} sum = 0;",
@@ -253,6 +253,13 @@ def _step(step: Step, name: str, width: int, real: Any, arrays: dict[str, Any]) 
                 f"{each} top = s[k] > top ? s[k] : top;",
                 f"{each} sum += s[k] = {exp}(s[k] - top);",
                 f"{each} s[k] /= sum;",
+            )
+        case "softmax32":
+            return _scoped(
+                f"{kind} top = s[0], sum = 0;",
+                f"{each} top = s[k] > top ? s[k] : top;",
+                f"{each} sum += s[k] = (float){exp}((float)(s[k] - top));",
+                f"{each} s[k] = (float)s[k] / (float)sum;",
             )
         case "vote":
             return _scoped(

@@ -141,6 +141,9 @@ def _round_leaves(part: Part) -> tuple[Array, float, Array]:
     The error is bounded for the worst leaves of all trees at once, so it holds for every row.
     """
     trees, at_leaf = part.trees, part.trees.left < 0
+    unrounded = trees.value[at_leaf], float(part.divisor), trees.offset
+    if part.sums_in_float32:
+        return unrounded
     least = part.least_by_tree(trees.value)
     above = trees.value - least[part.tree_of]
     distinct = np.unique(above[at_leaf])
@@ -153,4 +156,4 @@ def _round_leaves(part: Part) -> tuple[Array, float, Array]:
         if part.most(whole / levels * span - above) <= part.slack:
             unit = levels / span * part.divisor
             return narrowest(whole[at_leaf]), unit, trees.offset + part.total(least)
-    return trees.value[at_leaf], float(part.divisor), trees.offset
+    return unrounded

@@ -122,6 +122,8 @@ def _exact_layers(part: Part) -> list[Array]:
     times. A layer holds multiples of one power of two, and no total of them needs over 24 bits.
     """
     layers, rest = [], np.where(part.trees.left[:, None] < 0, part.trees.value, 0)
+    if part.sums_in_float32:
+        return [rest]
     enough = max(part.slack, 2.0**-56 * part.reach)
     while (most := part.most(rest)) > enough:
         unit = 2.0 ** (np.ceil(np.log2(most * part.divisor)) - 23)
@@ -169,6 +171,10 @@ def _add_trees(graph: _Graph, part: Part, weights: Array) -> str:
 
 def _add_step(graph: _Graph, step: Step, scores: str, width: int, real: Any) -> str:
     add, one = graph.add, real(1)
+
+    def single(values: str) -> str:
+        return graph.cast(graph.cast(values, np.float32), real)
+
     match step.operation:
         case "affine":
             scale, shift = (constant.astype(real) for constant in step.constants)
@@ -185,14 +191,19 @@ def _add_step(graph: _Graph, step: Step, scores: str, width: int, real: Any) -> 
             # Runtimes approximate Sigmoid, too coarsely for tails that are then normalised.
             return add("Div", one, add("Add", one, add("Exp", add("Neg", scores))))
         case "logistic32":
-            below = graph.cast(add("Add", one, add("Exp", add("Neg", scores))), np.float32)
-            return graph.cast(add("Div", np.float32(1), below), real)
+            odds = single(add("Exp", add("Neg", scores)))
+            return single(add("Div", one, single(add("Add", one, odds))))
         case "normalise":
             total = add("MatMul", scores, np.ones((width, 1), real))
             scores = add("Where", add("Greater", total, real(0)), scores, one)
             return add("Div", scores, add("MatMul", scores, np.ones((width, 1), real)))
         case "softmax":
             return add("Softmax", scores, axis=1)
+        case "softmax32":
+            odds = single(
+                add("Exp", single(add("Sub", scores, add("ReduceMax", scores, axes=[1]))))
+            )
+            return single(add("Div", odds, single(add("MatMul", odds, np.ones((width, 1), real)))))
         case "vote":
             best = add("ArgMax", scores, axis=1)
             return graph.cast(add("Equal", best, np.arange(max(2, width))), real)

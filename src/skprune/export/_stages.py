@@ -45,7 +45,7 @@ def response(trees: Trees, decision_scale: float | None, rounded: bool) -> Part:
     if trees.link == "sigmoid":
         return Part(trees, (Step("logistic32" if rounded else "logistic"),), 0.25, calibrated=True)
     if trees.link == "softmax":
-        return Part(trees, (_SOFTMAX,), 0.5, calibrated=True)
+        return Part(trees, (Step("softmax32" if rounded else "softmax"),), 0.5, calibrated=True)
     return Part(trees, (), 1.0, calibrated=True)
 
 
@@ -83,6 +83,9 @@ def isotonic(part: Part, knots: tuple[Array, ...]) -> Part:
     # One knot is a constant. A second spares the writers a special case.
     knots = tuple(k if k.shape[1] > 1 else np.hstack([k, k + np.c_[[1, 0]]]) for k in knots)
     step = Step("interpolate", knots)
+    if any(own.operation.endswith("32") for own in part.steps):
+        # A segment can be so steep that the library's own rounding shows, so that is repeated.
+        part = replace(part, trees=_in_float32(part.trees))
     if part.width == 1:
         x, y = knots[0]
         return _then(part, np.abs(np.diff(y) / np.diff(x)).max(), step, _COMPLEMENT)
@@ -93,6 +96,14 @@ def isotonic(part: Part, knots: tuple[Array, ...]) -> Part:
 def vote(part: Part) -> Part:
     """A classifier's hard vote, which any error could flip."""
     return _then(part, np.inf, Step("vote"))
+
+
+def _in_float32(trees: Trees) -> Trees:
+    """The trees with float32 values, and each output's offset added to its first tree."""
+    value = trees.value.astype(np.float32)
+    for column, first in zip(*np.unique(trees.column, return_index=True), strict=True):
+        value[trees.bounds[first] : trees.bounds[first + 1]] += np.float32(trees.offset[column])
+    return replace(trees, value=value, offset=np.zeros_like(trees.offset))
 
 
 def _then(part: Part, gain: float, *steps: Step) -> Part:

@@ -29,6 +29,7 @@ Operation = Literal[
     "logistic32",
     "normalise",
     "softmax",
+    "softmax32",
     "vote",
 ]
 
@@ -40,7 +41,8 @@ class Step:
     ``affine`` gives ``scale * score + shift`` by column, from `constants` ``(scale, shift)``.
     ``interpolate`` has one array of shape (2, knots) for each column, and is flat past the ends.
     ``complement`` turns ``[p]`` into ``[1 - p, p]``. ``log`` adds `LOG_GUARD` first.
-    ``logistic32`` rounds as a float32 library does. ``normalise`` makes a row of zeros uniform.
+    ``logistic32`` and ``softmax32`` round to float32 wherever XGBoost does.
+    ``normalise`` makes a row of zeros uniform.
     ``vote`` gives 1 to the first highest score and 0 to the others.
     """
 
@@ -63,15 +65,21 @@ class Step:
             case "logistic":
                 return special.expit(scores)
             case "logistic32":
-                odds = np.exp(np.minimum(-scores, 88))
-                return (1 / (1 + odds).astype(np.float32)).astype(np.float64)
+                return _single(1 / _single(1 + _single(np.exp(np.minimum(-scores, 88)))))
             case "normalise":
                 scores = np.where(scores.any(axis=1, keepdims=True), scores, 1)
                 return scores / scores.sum(axis=1, keepdims=True)
             case "softmax":
                 return special.softmax(scores, axis=1)
+            case "softmax32":
+                odds = _single(np.exp(_single(scores - scores.max(axis=1, keepdims=True))))
+                return _single(odds / _single(odds.sum(axis=1, keepdims=True)))
             case "vote":
                 return np.eye(scores.shape[1])[scores.argmax(axis=1)]
+
+
+def _single(values: Array) -> Array:
+    return values.astype(np.float32).astype(np.float64)
 
 
 def affine(scale: Array | float, shift: Array | float, width: int) -> Step:
@@ -85,7 +93,8 @@ class Part:
     Attributes
     ----------
     trees : Trees
-        Their `link` is not used: it is among the steps.
+        Their `link` is not used: it is among the steps. Values of type float32 are to be stored as
+        they are and added up in float32, in order, as their library does.
     steps : tuple of Step
     gain : float
         A bound on the output's change over the scores' change. It decides how many bits the
@@ -112,6 +121,10 @@ class Part:
     @property
     def divisor(self) -> int:
         return self.trees.n_trees if self.trees.average else 1
+
+    @property
+    def sums_in_float32(self) -> bool:
+        return bool(self.trees.value.dtype == np.float32)
 
     @property
     def slack(self) -> float:
@@ -149,7 +162,13 @@ class Part:
         return self.calibrated or 16 * ROUNDING * self.reach > self.slack
 
     def scores(self, X: Array) -> Array:
-        return self.trees.raw(self.trees.apply(X))
+        leaves = self.trees.apply(X)
+        if not self.sums_in_float32:
+            return self.trees.raw(leaves)
+        total = np.zeros((len(X), self.width), np.float32)
+        for column, own in zip(self.trees.column, leaves, strict=True):
+            total[:, column] += self.trees.value[own, 0]
+        return total.astype(np.float64)
 
     def predict(self, X: Array) -> Array:
         scores = self.scores(X)
