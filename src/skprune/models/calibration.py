@@ -15,7 +15,6 @@ from skprune._checks import listing
 from skprune._rows import count_rows
 from skprune._typing import Array
 from skprune.models.bagged import BaggedAdapter
-from skprune.models.registry import adapt
 from skprune.target import Target
 
 # These use `classes_` only to name their columns.
@@ -85,6 +84,9 @@ def relabelled(model: Any, classes: Array) -> Any:
 
 def merged(folds: Sequence[Any], same_input: bool) -> Any:
     """One forest or bagging model with the members of every fold's."""
+    # Not at the top: the registry's adapters unwrap their own members.
+    from skprune.models.registry import adapt
+
     adapters = [adapt(fold) for fold in folds]
     first = adapters[0]
     alike = len({type(fold) for fold in folds}) == 1

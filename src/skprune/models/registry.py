@@ -3,16 +3,26 @@
 from typing import Any, TypeVar
 
 from skprune.models import boosters
+from skprune.models.adaboost import AdaBoostAdapter
 from skprune.models.bagging import BaggingAdapter
 from skprune.models.base import Adapter
 from skprune.models.forest import ForestAdapter
+from skprune.models.imbalanced import BalancedBaggingAdapter, BalancedForestAdapter, RUSBoostAdapter
+from skprune.models.stacking import StackingAdapter
+from skprune.models.voting import VotingAdapter
 
 AdapterClass = TypeVar("AdapterClass", bound=type[Adapter])
 
 # The first that accepts a model serves it, so subclasses' adapters come before their parents'.
 _ADAPTERS: list[type[Adapter]] = [
+    BalancedForestAdapter,
+    BalancedBaggingAdapter,
+    RUSBoostAdapter,
     ForestAdapter,
     BaggingAdapter,
+    AdaBoostAdapter,
+    VotingAdapter,
+    StackingAdapter,
     *boosters.ADAPTERS,
 ]
 
@@ -29,6 +39,7 @@ def adapt(model: Any) -> Adapter:
         if adapter.accepts(model):
             return adapter(model)
     raise TypeError(
-        f"{type(model).__name__} is not an ensemble that skprune knows. Pass a fitted forest or "
-        "bagging model, or search the members' predictions with skprune.select."
+        f"{type(model).__name__} is not an ensemble that skprune knows. Pass a fitted forest, "
+        "bagging, boosting, voting or stacking model, or a list of fitted models; or search the "
+        "members' predictions with skprune.select."
     )

@@ -1,0 +1,159 @@
+"""What can be learnt of a member that may be any fitted model: its size, and its training rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, SVR, NuSVC, NuSVR
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils import check_array
+
+from skprune._labels import encode
+from skprune._rows import count_rows, spread_rows, take_rows
+from skprune._typing import Array
+from skprune.models.aligned import original
+from skprune.models.base import Adapter
+from skprune.models.overlap import covers, overlap_of_trees
+from skprune.models.wrappers import Unwrapped, unwrap
+from skprune.pool import Pool
+from skprune.target import Target
+
+TREES = DecisionTreeClassifier, DecisionTreeRegressor
+
+_PROBED_ROWS = 200
+# A coincidence is ruled out once its chance is below e to the minus this.
+_LEAST_SURPRISE = 14
+# Rounding alone leaves a training mean this close to the recorded one, in standard deviations.
+_ROUNDING = 1e-6
+
+
+def count_nodes(member: Any) -> int | None:
+    """The tree nodes in a tree or an ensemble of trees, or None for any other model."""
+    wrapped, adapter = _opened(member)
+    if isinstance(wrapped.ensemble, TREES):
+        return int(wrapped.ensemble.tree_.node_count)
+    return None if adapter is None else adapter.n_nodes()
+
+
+def was_trained_on(member: Any, X: Any, target: Target) -> bool:
+    """Whether the member's own records show that it was trained on these rows.
+
+    Many models keep no such record, so False does not show that the rows are fresh.
+    """
+    wrapped, adapter = _opened(member)
+    model = wrapped.ensemble
+    if target.classes is not None:
+        X, target = _by_own_labels(
+            np.asarray(getattr(model, "classes_", target.classes)), X, target
+        )
+    if len(target) < 2:
+        return False
+    for step in wrapped.transformers:
+        if isinstance(step, StandardScaler) and step.var_ is not None:
+            if _has_means(X, np.max(step.n_samples_seen_), step.mean_, step.var_):
+                return True
+        X = step.transform(X)
+    if adapter is not None:
+        return wrapped.find_overlap(adapter, X, adapter.read(X), target) is not None
+    if isinstance(model, TREES):
+        return _tree_saw(model, X, target)
+    if isinstance(model, KNeighborsClassifier | KNeighborsRegressor):
+        return _neighbours_saw(model, X)
+    if isinstance(model, SVC | SVR | NuSVC | NuSVR):
+        return _machine_saw(model, X)
+    if isinstance(model, GaussianNB):
+        counts = model.class_count_
+        means = counts @ model.theta_ / counts.sum()
+        return _has_means(X, counts.sum(), means, model.var_.mean(axis=0))
+    if target.classes is None and hasattr(model, "coef_"):
+        # Least squares leaves residuals whose mean is zero, and fresh rows almost never do.
+        residuals = np.ravel(model.predict(X)) - target.values
+        inexact = residuals.std() > _ROUNDING * target.values.std()
+        return bool(inexact and abs(residuals.mean()) < 1e-10 * residuals.std())
+    return False
+
+
+def trees_saw_every_row(trees: Iterable[Any], leaves: Iterable[Array]) -> bool:
+    """Whether the rows hold all those of `tree_` objects that were each grown on all of them."""
+    # Boosting grows the same stump again and again, which is no new evidence.
+    counts = {}
+    for tree, own in zip(trees, leaves, strict=True):
+        recorded = np.where(tree.children_left < 0, tree.n_node_samples, 0)
+        arrived = np.bincount(own, minlength=len(recorded))
+        if (arrived < recorded).any():
+            return False
+        counts[recorded.tobytes()] = recorded, own, np.array_equal(arrived, recorded)
+    if all(exact for _, _, exact in counts.values()):
+        # Two samples' counts in a leaf of r rows agree with a chance near 1 / sqrt(4 pi r).
+        free = [np.sort(recorded[recorded > 0])[:-1] for recorded, _, _ in counts.values()]
+        return bool(np.log(4 * np.pi * np.concatenate(free)).sum() / 2 > _LEAST_SURPRISE)
+    return covers((each[:2] for each in counts.values()), same_size=False)
+
+
+def _opened(member: Any) -> tuple[Unwrapped, Adapter | None]:
+    # Not at the top: the registry lists the adapters that use this module.
+    from skprune.models.registry import adapt
+
+    # A member need not be prunable itself. One that is refused is taken as it comes.
+    wrapped = Unwrapped(original(member))
+    try:
+        wrapped = unwrap(wrapped.ensemble)
+        return wrapped, adapt(wrapped.ensemble)
+    except (TypeError, ValueError):
+        return wrapped, None
+
+
+def _by_own_labels(own: Array, X: Any, target: Target) -> tuple[Any, Target]:
+    """The rows of the member's classes. Voting and Stacking train members on class indices."""
+    assert target.classes is not None
+    if not set(own.tolist()) <= set(target.classes.tolist()):
+        return X, Target(target.values, own)
+    rows = np.flatnonzero(np.isin(target.labels, own))
+    X = X if len(rows) == len(target) else take_rows(X, rows)
+    return X, Target(encode("y", target.labels[rows], own), own)
+
+
+def _has_means(X: Any, n_rows: float, means: Array, variances: Array) -> bool:
+    if count_rows(X) != n_rows or sparse.issparse(X):
+        return False
+    found = np.nanmean(np.asarray(X, np.float64), axis=0)
+    # Whole numbers have the same mean by chance, as the columns of a balanced design do.
+    telling = np.abs(means * n_rows - np.round(means * n_rows)) > 1e-3
+    close = np.abs(found - means) <= _ROUNDING * np.sqrt(variances)
+    return bool(close.all() and (telling.any() or len(np.unique(means)) >= 5))
+
+
+def _tree_saw(model: Any, X: Any, target: Target) -> bool:
+    tree, leaves = model.tree_, model.apply(X)
+    if trees_saw_every_row([tree], [leaves]):
+        return True
+    values = tree.value[leaves, 0][None]
+    if target.classes is None:
+        pool = Pool(values[:, :, 0], "values")
+    else:
+        pool = Pool(values, "probabilities", target.classes)
+    found = overlap_of_trees([tree], lambda: iter([leaves]), pool, target, None, lambda: None)
+    return found is not None
+
+
+def _neighbours_saw(model: Any, X: Any) -> bool:
+    """Whether most rows are stored once. Rows that are stored often recur in fresh data too."""
+    if model.n_samples_fit_ < 3:
+        return False
+    distances, _ = model.kneighbors(spread_rows(X, _PROBED_ROWS)[1], 2)
+    stored_once = distances[:, 0] < 1e-4 * distances[:, 1]
+    return bool(stored_once.sum() >= max(10, len(distances) / 2))
+
+
+def _machine_saw(model: Any, X: Any) -> bool:
+    """Whether the rows are as many as it was trained on, and hold every support vector."""
+    vectors = model.support_vectors_
+    if sparse.issparse(X) or sparse.issparse(vectors) or count_rows(X) != model.shape_fit_[0]:
+        return False
+    rows = {hash(row.tobytes()) for row in check_array(X, dtype=np.float64)}
+    distinct = len(rows) > 0.9 * count_rows(X) and len(vectors) >= 10
+    return distinct and all(hash(vector.tobytes()) in rows for vector in vectors)
