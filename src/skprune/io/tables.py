@@ -4,24 +4,19 @@ from __future__ import annotations
 
 import glob
 import os
-from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
-from statistics import median_high
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skprune._optional import require
+from skprune.io._header import Header, find_header
 from skprune.io._numbers import number_readings
 
-_TITLE_ROWS, _SPARE_CELLS = 100, 8
 _LONGEST_LINE = 2**22
-_CSV = (
-    "header = false, quote = '\"', "
-    f"escape = '\"', comment = '', hive_partitioning = false, max_line_size = {_LONGEST_LINE}"
-)
+_NOT_UTF8 = "it is not UTF-8 text. Save it as 'CSV UTF-8', or as Parquet."
 _NULLABLE = ("Int", "UInt", "boolean")
 
 
@@ -63,9 +58,11 @@ def read_table(
             if start == b"PAR1":
                 table = _read_parquet(db, pattern)
             else:
-                table = _read_text(db, pattern, text, decimal)
+                table = _read_text(db, pattern, find_header(file), text, decimal)
     except duckdb.Error as error:
         raise ValueError(f"Cannot read {path}: {_cause(error)}") from None
+    except UnicodeError:
+        raise ValueError(f"Cannot read {path}: {_NOT_UTF8}") from None
     except ValueError as error:
         raise ValueError(f"Cannot read {path}: {error}") from None
     if table.empty:
@@ -85,11 +82,12 @@ def _read_parquet(db: Any, pattern: str) -> pd.DataFrame:
     return table.drop(columns=table.filter(regex=r"^__index_level_\d+__$").columns)
 
 
-def _read_text(db: Any, pattern: str, text: Collection[str], decimal: str | None) -> pd.DataFrame:
-    separator, width = _load_lines(db, pattern)
-    names = _split_off_header(db, separator, width)
+def _read_text(
+    db: Any, pattern: str, header: Header, text: Collection[str], decimal: str | None
+) -> pd.DataFrame:
+    names = _load_cells(db, pattern, header)
     numbers = {cell: name for cell, name in names.items() if name not in text}
-    readings = number_readings(db, numbers, separator, decimal)
+    readings = number_readings(db, numbers, header.separator, decimal)
     table = db.execute(f"select {', '.join(readings.get(c, c) for c in names)} from cells").df()
     columns = {name: table.iloc[:, place] for place, name in enumerate(names.values())}
     for name in (names[cell] for cell in readings):
@@ -99,71 +97,41 @@ def _read_text(db: Any, pattern: str, text: Collection[str], decimal: str | None
     return pd.DataFrame(columns)
 
 
-def _load_lines(db: Any, pattern: str) -> tuple[str, int]:
-    """Fill the table `lines`, where a cell is null only past the end of its line."""
-    # One way of sniffing sees past a title, and the other past a broken line.
-    sniff = (
-        f"select len(Columns), Delimiter from sniff_csv($1, {_CSV}, all_varchar = true, "
-        "strict_mode = false, ignore_errors = $2)"
-    )
-    width, separator = max(db.execute(sniff, [pattern, lax]).fetchone() for lax in (False, True))
-    width += _SPARE_CELLS
-    # The sniffer's count of title lines is not used: it can take in rows above a longer line.
+def _load_cells(db: Any, pattern: str, header: Header) -> dict[str, str]:
+    """Make the table `cells` of the text below the header, and return its columns' names."""
+    cells = {f"c{place}": name for place, name in enumerate(header.names)}
+    names = {cell: name for cell, name in cells.items() if name}
+    line_end = header.line_end.encode("unicode_escape").decode()
+    trimmed = ", ".join(f"nullif(trim({cell}), '') as {cell}" for cell in names)
     db.execute(
-        f"create table lines as from read_csv(?, {_CSV}, auto_detect = false, delim = ?, "
-        "columns = ?, nullstr = chr(1), null_padding = true, parallel = false)",
-        [pattern, separator, {f"c{index}": "varchar" for index in range(width)}],
+        f"create table cells as from (select {trimmed} from read_csv(?, auto_detect = false, "
+        "header = false, delim = ?, skip = ?, columns = ?, new_line = ?, "
+        "quote = '\"', escape = '\"', "
+        f"hive_partitioning = false, max_line_size = {_LONGEST_LINE}, store_rejects = true)) "
+        f"where coalesce({', '.join(names)}) is not null",
+        [pattern, header.separator, header.line, dict.fromkeys(cells, "varchar"), line_end],
     )
-    return separator, width
-
-
-def _split_off_header(db: Any, separator: str, width: int) -> dict[str, str]:
-    """Make the table `cells` of the rows below the header, and return its columns' names."""
-    cells = [f"c{index}" for index in range(width)]
-    filled = f"coalesce({', '.join(map(_trimmed, cells))}) is not null"
-    top = db.execute(f"select rowid, * from lines where {filled} limit {_TITLE_ROWS}").fetchall()
-    if not top:
-        raise ValueError("it is empty.")
-    # A title reaches over few columns, even where a spreadsheet has padded it with empty cells.
-    reach = [
-        max(i for i, cell in enumerate(line) if i == 0 or (cell or "").strip()) for line in top
-    ]
-    usual = median_high(reach)
-    start, *header = next(line for line, n in zip(top, reach, strict=True) if 3 * n > 2 * usual)
-    header = [name.strip() for name in header if name is not None]
-    rows = f"from lines where rowid > {start} and {filled}"
-
-    beyond = [f"{_trimmed(cell)} is not null" for cell in cells[len(header) :]]
-    last = max(index for index, name in enumerate(header) if name)
-    uneven = " or ".join([f"{cells[last]} is null", *beyond])
-    if line := db.execute(f"{rows} and ({uneven}) limit 1").fetchone():
-        found = [cell for cell in line if cell is not None]
-        raise ValueError(
-            f"the header has {len(header)} cells, but the line that starts "
-            f"{separator.join(found)[:60]!r} has {len(found)}. Mend or remove that line."
-        )
-    names = {cell: name for cell, name in zip(cells, header, strict=False) if name}
-    name, count = Counter(names.values()).most_common(1)[0]
-    if count > 1:
-        raise ValueError(f"{count} columns are named {name!r}. The header must name each once.")
-    trimmed = ", ".join(f"{_trimmed(cell)} as {cell}" for cell in names)
-    db.execute(f"create table cells as select {trimmed} {rows}; drop table lines")
+    rejected = db.execute(
+        "select line, error_type, csv_line from reject_errors where trim(csv_line, ?) != '' "
+        "order by line limit 1",
+        [header.separator + " \t\r\n"],
+    ).fetchone()
+    if rejected is not None:
+        line, fault, content = rejected
+        faults = {
+            "MISSING COLUMNS": f"has fewer cells than the header's {len(cells)}",
+            "TOO MANY COLUMNS": f"has more cells than the header's {len(cells)}",
+            "UNQUOTED VALUE": "has a quote that is not closed, or not doubled",
+        }
+        if fault == "INVALID ENCODING":
+            raise UnicodeError
+        cause = faults.get(fault, f"is malformed ({fault.lower()})")
+        raise ValueError(f"line {line} {cause}: {content.strip()[:60]!r}. Mend or remove it.")
     return names
-
-
-def _trimmed(cell: str) -> str:
-    return f"nullif(trim({cell}), '')"
 
 
 def _cause(error: Exception) -> str:
     """DuckDB's message, without its advice on options that skprune's users cannot set."""
-    message = str(error)
-    if "Invalid unicode" in message:
-        return "it is not UTF-8 text. Save it as 'CSV UTF-8', or as Parquet."
-    if "sniffing" in message or "state machine" in message:
-        return (
-            "it is not a well-formed table. Look for a quote that is never closed, or for a mix "
-            "of Windows and Unix line ends."
-        )
-    lines = message.partition("Possible ")[0].removeprefix("Invalid Input Error: ").splitlines()
-    return "; ".join(line[:200] for line in lines[:3] if line)
+    if "state machine" in str(error):
+        return "it mixes Windows and Unix line ends, or has a stray quote. Save it again as CSV."
+    return str(error).removeprefix("Invalid Input Error: ").partition("\n")[0][:200]
