@@ -9,10 +9,12 @@ from sklearn import metrics
 
 from skprune import Pool, select
 from skprune.objectives import OBJECTIVES
-from skprune.search import METHODS, Diverse, Greedy
+from skprune.search import METHODS, Diverse, Greedy, Kappa
 from tests.pools import random_pool
 
 SHAPES = [("votes", 2), ("votes", 3), ("probabilities", 2), ("probabilities", 3), ("values", 0)]
+
+VARIANTS = [Diverse(), Kappa(form="pairs"), Kappa(form="vote"), Greedy(lambda growth: growth.free)]
 
 
 def row_errors(y, shares):
@@ -97,12 +99,12 @@ def test_a_seed_fixes_the_result_at_any_n_jobs(method):
     assert_array_equal(fronts[0].weights, fronts[1].weights)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, *VARIANTS])
 def test_no_time_at_all_still_gives_a_front(method):
     assert len(select(*random_pool("votes"), method=method, time_limit=0)) >= 1
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, *VARIANTS])
 def test_one_member(method):
     assert select(*random_pool("votes", 1), method=method).masks.tolist() == [[True]]
 
@@ -129,7 +131,7 @@ def test_summed_scores_are_refused_by_methods_that_need_votes_or_a_mean(method):
         select(pool, [0, 1, 0, 1], method=method)
 
 
-@pytest.mark.parametrize("method", [*METHODS, Diverse(), Greedy(len)])
+@pytest.mark.parametrize("method", [*METHODS, *VARIANTS])
 def test_training_rows_are_scored_out_of_bag_or_refused(method):
     pool, y = random_pool("probabilities", 6)
     unseen = np.random.default_rng(0).random((6, len(y))) < 0.5
@@ -143,3 +145,11 @@ def test_training_rows_are_scored_out_of_bag_or_refused(method):
         select(own, y, method=method) for own in (bagged, replace(bagged, predictions=flattering))
     ]
     assert_array_equal(fronts[0].weights, fronts[1].weights)
+
+
+@pytest.mark.parametrize("method", [*METHODS, *VARIANTS])
+def test_one_class_and_rows_of_no_weight(method):
+    front = select(
+        Pool.from_votes([["a"] * 3] * 4), ["a"] * 3, method=method, sample_weight=[0, 1, 2]
+    )
+    assert front.losses.tolist() == [0]

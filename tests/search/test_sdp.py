@@ -96,7 +96,7 @@ def test_the_default_covers_a_range_of_sizes():
     assert (front.to_frame().eval("bound <= value")).all()
 
 
-@pytest.mark.parametrize("sizes", [0, 2.5, [], [3, -1], None, "five"])
+@pytest.mark.parametrize("sizes", [0, 2.5, [], [3, -1], [None], "five"])
 def test_bad_sizes_are_refused(sizes):
     with pytest.raises(ValueError, match="sizes"):
         SDP(sizes)

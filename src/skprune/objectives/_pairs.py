@@ -52,20 +52,19 @@ class PairScorer(SumScorer):
         # The pass for all members costs about as much as the buckets of one in twenty.
         if self.counts_votes and amounts.all() and 20 * len(members) > self.n_members:
             return self._by_levels(total, members, amounts) / self.pairs
-        sides, losses = [self.rarer, self.commoner], np.empty(len(members))
-        if len(members) > 8:  # rows in about the right order take fewer surprising branches
-            sides = [rows[total[rows].argsort()] for rows in sides]
+        losses = np.empty(len(members))
         _by_buckets(
             self.cells,
             self.weights,
-            *sides,
+            self.rarer,
+            self.commoner,
             self.direction,
             total,
             weight,
             members,
             amounts,
             np.empty((4, len(total) + 2)),
-            np.empty((3, len(total) + 2), np.uint32),
+            np.empty((4, len(total) + 2), np.uint32),
             len(self.rarer) + 1,
             losses,
         )
@@ -116,9 +115,9 @@ def _by_buckets(
     n_buckets: int,
     losses: Array,
 ) -> None:
-    """Each bucket chains its distinct scores, numbered from 1. A loss left NaN needs a sort."""
+    """A bucket of both classes chains its distinct scores, from 1. A NaN loss needs a sort."""
     scores, entry_score, entry_weight, below = numbers[0], numbers[1], numbers[2], numbers[3]
-    buckets, first, following = links[0], links[1], links[2]
+    buckets, first, following, contested = links[0], links[1], links[2], links[3]
     last, middle = n_buckets - 1.0, n_buckets * (1 - direction) / 2
     for index in range(len(members)):
         own, amount = cells[members[index]], amounts[index]
@@ -129,10 +128,15 @@ def _by_buckets(
             place = place if place > 0 else 0.0
             buckets[row] = np.int32(place if place < last else last)
         for bucket in range(n_buckets + 1):
-            first[bucket], below[bucket] = 0, 0.0
+            first[bucket], below[bucket], contested[bucket] = 0, 0.0, 0
+        for row in commoner:
+            contested[buckets[row]] = 1
         n_entries = uint64(0)
         for row in rarer:
             own_bucket = buckets[row]
+            below[own_bucket] += weights[row]
+            if not contested[own_bucket]:
+                continue
             entry = uint64(first[own_bucket])
             while entry and entry_score[entry] != scores[row] and steps_left > 0:
                 entry, steps_left = uint64(following[entry]), steps_left - 1
@@ -141,7 +145,6 @@ def _by_buckets(
                 entry_score[entry], entry_weight[entry] = scores[row], 0.0
                 following[entry], first[own_bucket] = first[own_bucket], entry
             entry_weight[entry] += weights[row]
-            below[own_bucket] += weights[row]
         running = 0.0
         for bucket in range(n_buckets):
             running, below[bucket] = running + below[bucket], running

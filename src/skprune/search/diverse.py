@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from skprune._checks import check_number
-from skprune._limits import check_memory
 from skprune._typing import Array
 from skprune.objectives import Cursor, Objective, Scorer
 from skprune.pool import Pool
@@ -46,17 +45,13 @@ class Diverse(Search):
     def check(self, pool: Pool, objective: Objective) -> None:
         check_votes(self.name, pool)
         self.search.check(pool, objective)
-        check_memory(
-            16 * pool.n_members**2,
-            f"Comparing each pair of {pool.n_members:,} members",
-            "Search the members in parts.",
-        )
 
     def run(self, problem: Problem) -> Proposals:
         votes = Votes(problem.pool, problem.target)
-        scorer = DiverseScorer(
-            problem.scorer, 1 - votes.agreement() / votes.total_weight, self.gamma
-        )
+        differences = 1 - votes.agreement(problem.clock.expired) / votes.total_weight
+        if problem.clock.expired():  # some pairs may not have been compared
+            return self.search.run(problem)
+        scorer = DiverseScorer(problem.scorer, differences, self.gamma)
         found = self.search.run(replace(problem, scorer=scorer))
         figures = [
             {**(found.point_details[index] if found.point_details else {}), "diversity": float(own)}

@@ -37,9 +37,10 @@ class Kappa(VoteOrdering):
     def opening(self, growth: Growth) -> Array:
         if self.form == "mistakes" or growth.pool.n_members == 1:
             return super().opening(growth)
-        votes, pairs = growth.votes, np.triu_indices(growth.pool.n_members, 1)
+        votes = growth.votes
+        alike, pairs = votes.agreement(growth.clock.expired), np.triu_indices(votes.n_members, 1)
         chance = votes.class_weight @ votes.class_weight.T
-        kappas = _kappa(votes.agreement()[pairs], chance[pairs], votes.total_weight)
+        kappas = _kappa(alike[pairs], chance[pairs], votes.total_weight)
         ranked = np.argsort(kappas, kind="stable") if self.form == "pairs" else [kappas.argmin()]
         return pd.unique(np.column_stack(pairs)[ranked].ravel())
 

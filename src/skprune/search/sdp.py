@@ -23,7 +23,8 @@ from skprune.search.votes import check_votes
 # The solver's time grows as the cube of this.
 MOST_MEMBERS = 3000
 # Odd, since an even two-class vote is never better than its best odd part.
-DEFAULT_SIZES = (1, 3, 5, 7, 9, 11, 15, 19, 25, 35, 51)
+_SIZES = (1, 3, 5, 7, 9, 11, 15, 19, 25, 35, 51)
+_LARGE_POOL, _SIZES_IF_LARGE = 600, (1, 5, 11, 25)
 _ROUNDINGS = 100
 
 
@@ -41,21 +42,23 @@ class SDP(Search):
 
     Parameters
     ----------
-    sizes : int or sequence of int
-        By default, eleven sizes from 1 to 51. A size beyond the pool's means the whole pool.
+    sizes : int or sequence of int, optional
+        By default, eleven sizes from 1 to 51; above 600 members, where each is slow, 1, 5, 11 and
+        25. A size beyond the pool's means the whole pool.
     normalisation : {"mean", "min"}
         "mean" is the journal paper's.
     balanced : bool, default False
         Build G on each class's rows and average, so that a rare class counts as much as any.
     """
 
-    sizes: int | Sequence[int] = DEFAULT_SIZES
+    sizes: int | Sequence[int] | None = None
     normalisation: str = "mean"
     balanced: bool = False
     name = "sdp"
 
     def __post_init__(self) -> None:
-        _listed(self.sizes)
+        if self.sizes is not None:
+            _listed(self.sizes)
         look_up("normalisation", self.normalisation, NORMALISATIONS)
 
     def check(self, pool: Pool, objective: Objective) -> None:
@@ -91,7 +94,7 @@ class SDPSolution:
 
 def solve_sdp(
     matrix: ArrayLike,
-    sizes: int | Sequence[int] = DEFAULT_SIZES,
+    sizes: int | Sequence[int] | None = None,
     *,
     random_state: Seed = 0,
     n_jobs: int | None = None,
@@ -107,7 +110,8 @@ def solve_sdp(
     ----------
     matrix : array of shape (members, members)
         G, symmetric and not negative. It need not be positive semidefinite.
-    sizes : int or sequence of int
+    sizes : int or sequence of int, optional
+        As for `SDP`.
     random_state, n_jobs
         As for `select`.
     clock : Clock, optional
@@ -132,6 +136,8 @@ def solve_sdp(
         )
     _check_members(len(overlap))
     overlap, n = (overlap + overlap.T) / 2, len(overlap)
+    if sizes is None:
+        sizes = _SIZES if n <= _LARGE_POOL else _SIZES_IF_LARGE
     wanted = sorted({min(size, n) for size in _listed(sizes)})
     relaxation, rngs = Relaxation(overlap), as_generator(random_state).spawn(len(wanted))
     timer = clock or Clock()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from math import ceil, lcm, log2
 
@@ -92,11 +93,21 @@ class Votes:
         _weigh_classes(self.labels, self.weights, totals)
         return totals
 
-    def agreement(self) -> Array:
-        """Shape (members, members): the weight of the rows on which two members vote alike."""
-        alike = np.empty((self.n_members, self.n_members))
+    def agreement(self, stop: Callable[[], bool]) -> Array:
+        """Shape (members, members): the weight of the rows on which two members vote alike.
+
+        Once `stop` says so, the pairs that are left count as agreeing everywhere.
+        """
+        check_memory(
+            32 * self.n_members**2,
+            f"Comparing each pair of {self.n_members:,} members",
+            "Search the members in parts.",
+        )
+        alike = np.full((self.n_members, self.n_members), self.total_weight)
         weights = self.weights if self.is_weighted else np.empty(0)
         for member in range(self.n_members):
+            if stop():
+                break
             _agree(self.labels, weights, member, alike)
         return alike
 
@@ -137,7 +148,7 @@ class Tally:
         self.votes, self.size = votes, 0
         n_rows = len(votes.truth)
         self.wrong_votes = np.zeros((n_rows, votes.n_classes), np.int32)
-        # The true class's votes; the strongest wrong class's; and how many wrong classes have those.
+        # Votes for the true class and the strongest wrong one, and how many are that strong.
         self.own, self.rival, self.n_rivals = np.zeros((3, n_rows), np.int32)
         self.n_right, self.missed = np.zeros((2, n_rows), np.int32)
         # The rows that the true class has not led outright ever since `agreement` last looked.
