@@ -1,12 +1,15 @@
 """Data loading and timing for the benchmarks."""
 
+import gc
 import os
 import sys
 from pathlib import Path
+from threading import Event, Thread
 from time import perf_counter
 
 import numpy as np
 import pandas as pd
+import psutil
 
 
 def data_folder():
@@ -55,3 +58,21 @@ def timed(job, repeats=3, warm_up=True):
 
 def show(rows):
     print(pd.DataFrame(rows).to_string(index=False, float_format="{:.4g}".format), flush=True)
+
+
+def measured(job):
+    """One run's wall time in seconds, its peak memory in MB above the start, and its result."""
+    process, finished = psutil.Process(), Event()
+    gc.collect()
+    resident = [process.memory_info().rss]
+
+    def watch():
+        while not finished.wait(0.02):
+            resident.append(process.memory_info().rss)
+
+    Thread(target=watch, daemon=True).start()
+    try:
+        seconds, result = timed(job, repeats=1, warm_up=False)
+    finally:
+        finished.set()
+    return seconds, (max(resident) - resident[0]) / 1e6, result

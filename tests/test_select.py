@@ -13,6 +13,7 @@ from sklearn.metrics import accuracy_score
 
 import skprune
 from skprune import Pool, select
+from skprune.pool import LazyRows
 from skprune.search import PEP
 from tests.pools import fixture_a, random_pool
 
@@ -75,6 +76,8 @@ def test_a_memory_mapped_pool_is_neither_copied_nor_changed(tmp_path):
         (lambda: Pool.from_votes([[0.2, 0.9]]), "from_probabilities"),
         (lambda: Pool.from_values([[1, np.inf]]), "NaN or infinity"),
         (lambda: Pool.from_probabilities([[[0.9, 0.9]]]), "sum to 1"),
+        (lambda: Pool.from_probabilities([[[np.nan, 1]]]), "NaN or infinity"),
+        (lambda: Pool.from_votes(np.zeros((20_001, 2), int)), "limit is 20,000"),
         (lambda: Pool.from_probabilities([[20, 80]]), r"\[0, 1\]"),
         (lambda: Pool.from_probabilities([[0.5]], classes=[1, 2, 3]), "2 columns"),
         (lambda: select(VOTES, Y), "Pool.from_votes"),
@@ -144,6 +147,26 @@ def test_it_works_with_nowhere_to_cache_kernels():
     )
     output = subprocess.check_output([sys.executable, "-c", script], text=True, env=os.environ)
     assert output.strip() == "[0 1] None"
+
+
+def test_work_that_cannot_fit_is_refused_with_its_size(monkeypatch):
+    monkeypatch.setattr("skprune._limits._free_bytes", lambda: 10**9)
+    with pytest.raises(MemoryError, match=r"5,000 members needs about 2\.0 GB, and 1\.0 GB"):
+        select(Pool.from_values(np.ones((5000, 2))), [0, 1])
+
+
+def test_cached_two_class_votes_are_packed_and_read_the_same():
+    pool, _ = random_pool("votes", n_rows=150)
+    cached = Pool(LazyRows((8, 150), pool.read), "votes", pool.classes).cached()
+    for rows in slice(None), slice(3, 77), np.array([149, 0, 8, 8]):
+        assert_array_equal(cached.read(rows), pool.read(rows))
+    assert len(pickle.dumps(cached)) < 8 * 150
+
+
+def test_certain_probabilities_score_as_votes():
+    pool, y = random_pool("votes", n_classes=4)
+    certain = Pool.from_probabilities(np.eye(4)[pool.read()])
+    assert_array_equal(select(certain, y, objective="error").masks, select(pool, y).masks)
 
 
 def test_every_public_name_loads():

@@ -129,7 +129,7 @@ class Pool:
         if is_dask(probabilities):
             options = {"classes": classes, "member_weights": member_weights}
             return _remote(_by_rows(probabilities), cls.from_probabilities, **options)
-        given = _numbers("probabilities", probabilities)
+        given = _floats(probabilities)
         held: Array | LazyRows = given
         if given.ndim == 2:
             _check_shape("probabilities", given, "members", "rows")
@@ -411,10 +411,13 @@ def _say(member_weights: ArrayLike | None, n_members: int) -> Array | None:
     return None if (weights == weights[0]).all() else weights
 
 
-def _numbers(name: str, given: ArrayLike) -> Array:
+def _floats(given: ArrayLike) -> Array:
     array = np.asarray(given)
-    if array.dtype not in (np.float32, np.float64):
-        array = array.astype(np.float64)
+    return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
+
+
+def _numbers(name: str, given: ArrayLike) -> Array:
+    array = _floats(given)
     # A sum finds NaN and infinity without a copy of a memory-mapped array.
     with np.errstate(invalid="ignore"):
         finite = np.isfinite(array.sum(dtype=np.float64))
@@ -438,7 +441,8 @@ def _check_probabilities(probabilities: Array) -> None:
     ones = np.ones(probabilities.shape[-1], probabilities.dtype)
     for member, own in enumerate(probabilities):
         off_sum = own.ndim == 2 and np.abs(own @ ones - 1).max() > 1e-2
-        if off_sum or own.min() < -1e-6 or own.max() > 1 + 1e-6:
+        if off_sum or not (own.min() >= -1e-6 and own.max() <= 1 + 1e-6):
+            _numbers("probabilities", own)
             raise ValueError(
                 f"Member {member}'s probabilities run from {own.min():g} to {own.max():g}, but "
                 "must lie in [0, 1] and sum to 1 on each row. Pass predict_proba's output, not "

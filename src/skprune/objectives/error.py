@@ -56,6 +56,9 @@ def row_errors(truth: Array, combined: Array) -> Array:
 
 def _as_votes_if_certain(pool: Pool) -> Pool:
     """Averaging probabilities that are all 0 or 1 is voting, which has faster kernels."""
-    if all(((own == 0) | (own == 1)).all() for own in pool.read()):
-        return replace(pool, predictions=pool.read_votes(), kind="votes")
-    return pool
+    votes = np.empty((pool.n_members, pool.n_rows), np.min_scalar_type(pool.n_classes))
+    for member, own in enumerate(pool.read()):
+        if np.count_nonzero(own == 0) + np.count_nonzero(own == 1) < own.size:
+            return pool
+        votes[member] = own @ np.arange(pool.n_classes, dtype=own.dtype)
+    return replace(pool, predictions=votes, kind="votes")

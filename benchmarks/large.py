@@ -1,0 +1,83 @@
+"""The largest jobs: 1,000 members by 100,000 votes, and a 500-tree forest on 1,000,000 rows."""
+
+import sys
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from threadpoolctl import threadpool_limits
+
+import skprune
+from benchmarks import synthetic
+from benchmarks.common import measured, show, timed
+from benchmarks.peers import nsga2_front
+from skprune._jit import kernel, popcount
+from skprune.target import Target
+
+
+def on_one_and_two_threads(job, same):
+    (one, memory, first), (two, _, second) = (measured(lambda n=n: job(n)) for n in (1, 2))
+    figures = {"seconds": one, "MB": memory, "two threads": two, "speed-up": one / two}
+    return figures | {"same result": np.array_equal(same(first), same(second))}, first
+
+
+def large_select():
+    votes, y = synthetic.predictions("votes", 1000, 100_000, 2)
+    skprune.select(skprune.Pool.from_votes(votes[:20, :200]), y[:200])
+    figures, front = on_one_and_two_threads(
+        lambda n: skprune.select(skprune.Pool.from_votes(votes), y, n_jobs=n), lambda f: f.masks
+    )
+    greedy = skprune.select(skprune.Pool.from_votes(votes), y, method="reduce_error")
+    sizes, losses = nsga2_front(votes, y, ("time", figures["seconds"]))
+    figures["matches Reduce-Error"] = all(front.pick(p.cost).loss <= p.loss for p in greedy)
+    figures["dominates NSGA-II"] = all(
+        front.pick(size).loss < loss for size, loss in zip(sizes, losses, strict=True)
+    )
+    show([figures])
+
+
+def large_prune():
+    X, y = synthetic.table(1_020_000, 2)
+    for leaf in 1, 5:  # pure leaves give votes, and mixed ones probabilities
+        forest = RandomForestClassifier(500, min_samples_leaf=leaf, n_jobs=-1, random_state=0)
+        forest.fit(X[:10_000], y[:10_000]).set_params(n_jobs=None)
+        skprune.prune(forest, X[10_000:20_000], y[10_000:20_000])
+        figures, result = on_one_and_two_threads(
+            lambda n, f=forest: skprune.prune(f, X[20_000:], y[20_000:], n_jobs=n),
+            lambda result: result.members,
+        )
+        own, _ = timed(lambda f=forest: f.predict_proba(X[20_000:]), repeats=1, warm_up=False)
+        figures |= {"x predict_proba": figures["seconds"] / own, "kept": len(result.members)}
+        show([{"min_samples_leaf": leaf} | figures])
+
+
+@kernel
+def _count_bits(words, times):
+    count = 0
+    for time in range(times):
+        for index in range(len(words)):
+            count += popcount(words[index] ^ np.uint64(time))
+    return count
+
+
+def vote_kernel():
+    """Words a nanosecond in a whole walk, beside a bare population count of as many words."""
+    rows = []
+    for n_members, n_rows in (100, 1500), (1000, 100_000):
+        votes, y = synthetic.predictions("votes", n_members, n_rows, 2)
+        pool = skprune.Pool.from_votes(votes)
+        scorer = skprune.objectives.Error().bind(pool, Target.of(y, pool.classes, n_rows))
+        words, passes = scorer.bits.right.ravel(), (n_members + 1) // 2
+        walk, _ = timed(lambda s=scorer: s.walk(np.zeros(s.n_members, bool)), repeats=9)
+        bare, _ = timed(lambda w=words, p=passes: _count_bits(w, p), repeats=9)
+        rate = len(words) * passes / 1e9
+        rows.append(
+            {"members": n_members, "rows": n_rows, "walk": rate / walk, "bare": rate / bare}
+        )
+    show(rows)
+
+
+if __name__ == "__main__":
+    parts = {"select": large_select, "prune": large_prune, "kernel": vote_kernel}
+    with threadpool_limits(1):
+        for name in sys.argv[1:] or parts:
+            parts[name]()
