@@ -13,15 +13,16 @@ from numpy.typing import ArrayLike
 from skprune import _sizing
 from skprune._checks import as_generator, check_count, listing
 from skprune._clock import Clock, start_clock
+from skprune._measures import time_call
 from skprune._rows import as_table, count_rows, spread_rows
-from skprune._select import checked_pairing, find_front, member_costs
+from skprune._seen import SeenRows
+from skprune._select import bind_folds, checked_pairing, find_front, member_costs
 from skprune._threads import thread_map
 from skprune._typing import Array, Seed
 from skprune.front import Front, Point, undominated
 from skprune.models import Adapter, Unwrapped, adapt, unwrap
 from skprune.objectives import MSE, Brier, Error, Objective, ObjectiveLike
 from skprune.pool import Pool
-from skprune.report import time_call
 from skprune.result import Budget, Candidates, HeldOut, Result
 from skprune.search import Problem, Search, SearchLike
 from skprune.search.base import DEFAULT_EFFORT
@@ -61,10 +62,10 @@ def prune(
     Parameters
     ----------
     model : fitted ensemble
-        It is not changed.
+        It is not changed. A booster's members are its rounds, which get new weights.
     X, y
         Rows that the model was not trained on. For a bagged model they may be its training rows,
-        which are recognised and scored out of bag.
+        which are recognised and scored out of bag. A booster's training rows are refused.
     max_members, max_nodes, max_bytes, max_cost : optional
         Limits on the result, which is then the best model within them. `max_bytes` is the size
         when pickled; `max_cost` is in the units of `cost`.
@@ -114,21 +115,23 @@ def prune(
         adapter = adapt(wrapped.ensemble)
         X = as_table(X)
         target = checked_target(y, adapter.classes, count_rows(X), sample_weight, groups)
-        X = wrapped.transform(X)
+        wrapped.check(target)
+        seen, X = SeenRows.of(X), wrapped.transform(X)
         builder = _Builder.of(wrapped, adapter, X, target)
         cost_name, costs = _costs(adapter, builder, cost, budget)
 
         pool = adapter.read(X)
         automatic = isinstance(objective, str) and objective == "auto"
         if automatic:
-            objective = (MSE if pool.classes is None else Brier)(_PRIOR_ROWS)
+            objective = adapter.objective or (MSE if pool.classes is None else Brier)(_PRIOR_ROWS)
         checked_pairing(pool, target, method, objective)
         if pool.n_cells <= _MOST_CELLS_IN_MEMORY:
             pool = pool.loaded()
         if not assume_fresh:
-            pool = _with_out_of_bag(adapter, X, pool, target)
+            pool = _with_out_of_bag(wrapped, adapter, X, pool, target)
         search, loss = checked_pairing(pool, target, method, objective)
-        by_error = automatic and pool.classes is not None and pool.out_of_bag is None
+        by_error = automatic and not adapter.objective
+        by_error &= pool.classes is not None and pool.out_of_bag is None
 
         if not target.weights.all():
             rows = np.flatnonzero(target.weights)
@@ -136,10 +139,13 @@ def prune(
             groups = None if groups is None else np.asarray(groups)[rows]
         rng = as_generator(random_state)
         folds = [] if cv is None else _sizing.make_folds(target, cv, groups, rng)
-        plan = _Plan(search, loss, Error() if by_error else loss, cost_name, costs)
+        plan = _Plan(search, loss, automatic, Error() if by_error else loss, cost_name, costs)
         found = plan.run(pool, target, folds, rng, clock, n_jobs)
     candidates = _Subsets(model, *found, builder)
-    return (candidates.timed() if cost_name == "latency" else candidates).result(budget)
+    if cost_name == "latency":
+        candidates = candidates.timed()
+    candidates.seen = seen
+    return candidates.result(budget)
 
 
 def checked_target(
@@ -187,8 +193,10 @@ def _costs(
     return member_costs(replace(builder.pool, costs=priced), cost)
 
 
-def _with_out_of_bag(adapter: Adapter, X: Any, pool: Pool, target: Target) -> Pool:
-    overlap = adapter.find_overlap(X, pool, target)
+def _with_out_of_bag(
+    wrapped: Unwrapped, adapter: Adapter, X: Any, pool: Pool, target: Target
+) -> Pool:
+    overlap = wrapped.find_overlap(adapter, X, pool, target)
     if overlap is None:
         return pool
     if overlap.out_of_bag is None:
@@ -206,6 +214,7 @@ class _Plan:
 
     search: Search
     objective: Objective
+    automatic: bool
     metric: Objective
     cost_name: str
     costs: Array
@@ -219,7 +228,7 @@ class _Plan:
         clock: Clock,
         n_jobs: int | None,
     ) -> tuple[Front, list[Point], HeldOut | None, Array | None]:
-        scorer_without = self.objective.bind_folds(pool, target, folds, n_jobs)
+        scorer_without = bind_folds(self.objective, self.automatic, pool, target, folds, n_jobs)
         n_runs = len(folds) + 1
         rngs = rng.spawn(n_runs)
 
@@ -228,6 +237,8 @@ class _Plan:
             own_pool, own_target, effort = pool, target, DEFAULT_EFFORT / 2
             if fold is not None:
                 rows = np.delete(np.arange(pool.n_rows), folds[fold])
+                if pool.kind == "scores":  # the scorer has them all; these only rank its subsets
+                    rows = _sizing.thinned(pool, rows)
                 own_pool, own_target, effort = (
                     pool.take(rows),
                     target.take(rows),
@@ -237,10 +248,13 @@ class _Plan:
             problem = Problem(
                 own_pool, own_target, scorer, self.costs, rngs[index], own_clock, None, effort
             )
-            front = find_front(problem, self.search, self.objective, self.cost_name)
+            front, beyond = find_front(problem, self.search, self.objective, self.cost_name)
             if not folds:
                 return front, list(front), np.empty(0)
-            points = _sizing.with_reserves(replace(problem, clock=clock), front.points)
+            if beyond is None:
+                points = _sizing.with_reserves(replace(problem, clock=clock), front.points)
+            else:
+                points = [*front, *beyond]
             if fold is None:
                 return front, points, np.empty(0)
             losses = _sizing.held_out_losses(self.metric, pool, target, folds[fold], points)

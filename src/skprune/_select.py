@@ -1,13 +1,17 @@
 """Search a pool of predictions."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skprune import _rounds
 from skprune._checks import as_generator, check_amounts, look_up
 from skprune._clock import start_clock
 from skprune._typing import Array, Seed
-from skprune.front import Front
-from skprune.objectives import Objective, ObjectiveLike, as_objective
+from skprune.front import Front, Point
+from skprune.objectives import Objective, ObjectiveLike, Scorer, as_objective
+from skprune.objectives.refit import Refit
 from skprune.pool import Pool
 from skprune.search import Problem, Search, SearchLike, as_search
 from skprune.target import Target
@@ -38,7 +42,8 @@ def select(
     objective : str, Objective or callable, default "auto"
         A name from `skprune.objectives.OBJECTIVES`, an object from `skprune.objectives`, or a
         function ``(y_true, combined_prediction) -> loss``. "auto" is "error" for votes, "brier"
-        for probabilities and "mse" for values.
+        for probabilities and "mse" for values. Subsets of summed scores are found and reweighted
+        by least squares, and then ranked by the objective, along with the first rounds.
     cost : str or array of shape (members,), default "members"
         What to keep low beside the loss. A subset costs the sum over its members.
     sample_weight : array of shape (rows,), optional
@@ -72,14 +77,15 @@ def select(
             "Pool.from_votes, from_probabilities or from_values; for a model, use skprune.prune."
         )
     target = Target.of(y, pool.classes, pool.n_rows, sample_weight)
-    if isinstance(objective, str) and objective == "auto":
+    automatic = isinstance(objective, str) and objective == "auto"
+    if automatic:
         objective = "mse" if pool.classes is None else "error" if pool.kind == "votes" else "brier"
     search, loss = checked_pairing(pool, target, method, objective)
     cost_name, costs = member_costs(pool, cost)
     with start_clock(search.name, time_limit, progress) as clock:
-        scorer = loss.bind(pool, target)
+        scorer = bind_folds(loss, automatic, pool, target, [], n_jobs)(None)
         problem = Problem(pool, target, scorer, costs, as_generator(random_state), clock, n_jobs)
-        return find_front(problem, search, loss, cost_name)
+        return find_front(problem, search, loss, cost_name)[0]
 
 
 def checked_pairing(
@@ -100,12 +106,31 @@ def member_costs(pool: Pool, cost: str | ArrayLike) -> tuple[str, Array]:
     return cost, np.asarray(costs, np.float64)
 
 
-def find_front(problem: Problem, search: Search, objective: Objective, cost_name: str) -> Front:
+def bind_folds(
+    objective: Objective,
+    automatic: bool,
+    pool: Pool,
+    target: Target,
+    folds: Sequence[Array],
+    n_jobs: int | None,
+) -> Callable[[int | None], Scorer]:
+    """The scorers to search with: the objective's own, unless members must be reweighted."""
+    binder = Refit.for_objective(objective, pool, automatic) if pool.kind == "scores" else objective
+    return binder.bind_folds(pool, target, folds, n_jobs)
+
+
+def find_front(
+    problem: Problem, search: Search, objective: Objective, cost_name: str
+) -> tuple[Front, list[Point] | None]:
+    """The front and, if the search has them to hand, the larger points that it beats."""
     proposals = search.run(problem)
-    points = problem.points(proposals)
+    points, beyond = problem.points(proposals), None
+    if problem.pool.kind == "scores":
+        most_members = getattr(search, "max_members", None)
+        points, beyond = _rounds.ranked(problem, points, objective, most_members)
     if not points:
         raise ValueError(
             f"The objective {objective.name!r} was infinite for every subset tried. It must be "
             "finite for some."
         )
-    return Front(points, objective.name, cost_name, search.name, proposals.details)
+    return Front(points, objective.name, cost_name, search.name, proposals.details), beyond

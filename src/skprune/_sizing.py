@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from skprune import _rounds
 from skprune._typing import Array
 from skprune.front import Point
 from skprune.objectives import Objective, Scorer
@@ -63,10 +65,15 @@ def held_out_losses(
     metric: Objective, pool: Pool, target: Target, rows: Array, points: Sequence[Point]
 ) -> Array:
     """The loss of each point on `rows`, and then that of the whole pool."""
+    rows, whole = thinned(pool, rows), Point(np.ones(pool.n_members), np.nan, np.nan)
+    evaluate = partial(_rounds.losses, metric) if pool.kind == "scores" else metric.evaluate
+    return evaluate(pool.take(rows), target.take(rows), [*points, whole])
+
+
+def thinned(pool: Pool, rows: Array) -> Array:
+    """Enough of `rows` to compare finished points on."""
     most = min(_MOST_HELD_OUT_ROWS, max(1000, _MOST_HELD_OUT_CELLS * pool.n_rows // pool.n_cells))
-    rows = rows[:: -(-len(rows) // most)]
-    whole = Point(np.ones(pool.n_members), np.nan, np.nan)
-    return metric.evaluate(pool.take(rows), target.take(rows), [*points, whole])
+    return rows[:: -(-len(rows) // most)]
 
 
 def estimate(

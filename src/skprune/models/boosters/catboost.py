@@ -44,10 +44,13 @@ class CatBoostAdapter(NativeOrWrapped):
         self.settings = deepcopy(model.get_params())
         info = self.document["model_info"]
         info.pop("training", None)  # the learning curves
-        loss = info.get("params", {}).get("loss_function", {}).get("type", "unknown")
+        described = info.get("params", {}).get("loss_function", {})
+        loss, options = described.get("type", "unknown"), described.get("params", {})
         if loss not in _LINKS:
             raise self.unsupported(f"has the loss function {loss!r}")
         link = _LINKS[loss]
+        quantile = float(options.get("alpha", 0.5)) if loss in ("Quantile", "Expectile") else None
+        self.aim_at(quantile, link == "identity" and loss != "RMSE")
         # Only a regressor that knows its loss applies the exponent. Others give raw scores.
         named = self.settings.get("loss_function", self.settings.get("objective"))
         if link == "exp" and not (named and is_from(model, "catboost", "CatBoostRegressor")):
@@ -119,6 +122,15 @@ class CatBoostAdapter(NativeOrWrapped):
         leaves = router.calc_leaf_indexes(X).reshape(-1, len(self.stored))
         return nodes[leaves.T + starts[:, None]]
 
+    @property
+    def recorded_in(self) -> Array:
+        # In training, a category's statistic was computed from only the rows before each row.
+        trees, above = self.trees, np.arange(self.trees.n_nodes)
+        for node in np.flatnonzero(trees.left >= 0) if trees.irregular else ():
+            if above[node] != node or np.isnan(trees.threshold[node]):
+                above[trees.left[node]] = above[trees.right[node]] = above[node]
+        return above
+
     def rebuild_trees(self, trees: Trees) -> Any:
         if (np.diff(trees.bounds) != np.diff(self.trees.bounds)[trees.source_tree]).any():
             raise ValueError("CatBoost's trees can be dropped or given new leaves, but not cut.")
@@ -154,9 +166,9 @@ def _saved(model: Any) -> Json:
 
 
 def _test(split: Json | None, numeric: list[Json]) -> tuple[int, float, bool]:
-    """A split's column, threshold and side for NaN. Leaves and categories have none."""
+    """A split's column, threshold and side for NaN. A category's statistic has NaN."""
     if split is None or split["split_type"] != "FloatFeature":
-        return 0, 0.0, False
+        return 0, np.nan if split and split["split_type"] == "OnlineCtr" else 0.0, False
     feature = numeric[split["float_feature_index"]]
     missing_left = feature["nan_value_treatment"] != "AsTrue"
     return feature["flat_feature_index"], float(np.float32(split["border"])), missing_left

@@ -32,6 +32,8 @@ class GradientBoostingAdapter(BoosterAdapter):
             raise self.unsupported("has learning_rate=0")
         self.steepness = 2 if model.loss == "exponential" else 1
         self.scale = self.steepness * model.learning_rate
+        robust = model.loss in ("absolute_error", "huber")
+        self.aim_at(model.alpha if model.loss == "quantile" else None, robust)
         self.fixed_start = model.init is None or isinstance(model.init, str)
         link: Link = "softmax" if width > 1 else "sigmoid" if is_classifier(model) else "identity"
         offset = np.zeros(width)

@@ -33,6 +33,9 @@ class HistGradientBoostingAdapter(BoosterAdapter):
         link = _LINKS.get(type(model._loss.link).__name__)
         if link is None or (is_classifier(model) and link not in ("sigmoid", "softmax")):
             raise self.unsupported(f"has the loss {type(model._loss).__name__}")
+        self.aim_at(
+            model.quantile if model.loss == "quantile" else None, model.loss == "absolute_error"
+        )
         # The model moves categorical columns to the front.
         columns = np.arange(model.n_features_in_)
         if model.is_categorical_ is not None:

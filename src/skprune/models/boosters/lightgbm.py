@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any
@@ -87,6 +88,10 @@ class LightGBMAdapter(NativeOrWrapped):
             or (self.wrapped and not labels and link == "softmax")
         ):
             raise self.unsupported(f"has the objective {name!r}")
+        alpha = re.search(r"\[alpha: (.+)\]", self.footer) if name == "quantile" else None
+        self.aim_at(
+            float(alpha[1]) if alpha else None, name in ("regression_l1", "huber", "fair", "mape")
+        )
         return link, float(dict(option.split(":") for option in options).get("sigmoid", 1))
 
     def _scale(self, n_rounds: int) -> float:

@@ -14,9 +14,13 @@ from sklearn.base import is_classifier
 from skprune._jit import kernel
 from skprune._rows import count_rows, take_rows
 from skprune._typing import Array, Rows
-from skprune.models.base import Adapter
+from skprune.models.base import Adapter, Overlap
 from skprune.models.boosters.nodes import NewTree, as_rounds, per_node, positions
+from skprune.models.boosters.overlap import Record, is_training_set
+from skprune.objectives import MAE
+from skprune.objectives.pinball import Pinball
 from skprune.pool import LazyRows, Pool
+from skprune.target import Target
 from skprune.trees.flat import Trees, apply_link
 
 
@@ -26,6 +30,8 @@ class BoosterAdapter(Adapter):
     cuts_trees: ClassVar[bool] = True
 
     trees: Trees
+    #: How many of the first trees' records the test for training rows uses.
+    n_trees_tested = 200
 
     @abstractmethod
     def stored_leaves(self, X: Any) -> Array:
@@ -43,6 +49,19 @@ class BoosterAdapter(Adapter):
     def offsets(self, X: Any) -> Array:
         """What the trees are added to, of shape (rows, outputs)."""
         return np.broadcast_to(self.trees.offset, (count_rows(X), len(self.trees.offset)))
+
+    def covers(self, leaves: Array, offsets: Array, target: Target) -> Array:
+        """What each row would have added to the `cover` of its `leaves` in the first trees."""
+        return np.ones(leaves.shape)
+
+    @property
+    def recorded_in(self) -> Array:
+        """For each node, the node at or above it whose `cover` the same rows would fill again."""
+        return np.arange(self.trees.n_nodes)
+
+    def aim_at(self, quantile: float | None, robust: bool) -> None:
+        """Keep a regressor that does not predict the mean from being judged by squared error."""
+        self.objective = Pinball(quantile) if quantile is not None else MAE() if robust else None
 
     def unsupported(self, variant: str, advice: str = "") -> ValueError:
         return ValueError(
@@ -83,7 +102,8 @@ class BoosterAdapter(Adapter):
     def read(self, X: Any) -> Pool:
         shape = (self.n_members, count_rows(X), len(self.trees.offset))
         classes = self.classes
-        link = partial(_values if classes is None else apply_link, self.trees.link)
+        linked = _values if classes is None else apply_link
+        link = None if self.trees.link == "identity" else partial(linked, self.trees.link)
         rounds = LazyRows(shape, partial(self._read_rounds, X))
         return Pool(rounds, "scores", classes, offset=self.offsets(X), link=link)
 
@@ -99,6 +119,21 @@ class BoosterAdapter(Adapter):
         value = trees.value * per_node(trees, own)[:, None]
         weighted = replace(trees, value=value, offset=trees.offset + shift)
         return self.write(as_rounds(weighted, self.stored_offset, np.flatnonzero(own)))
+
+    def find_overlap(self, X: Any, pool: Pool, target: Target) -> Overlap | None:
+        trees, offsets = self.trees, np.asarray(pool.offset)
+        n_trees = min(trees.n_trees, self.n_trees_tested)
+        nodes, cell = np.unique(self.recorded_in[: trees.bounds[n_trees]], return_inverse=True)
+        counted = np.bincount(cell, trees.left[: len(cell)] < 0) > 0
+
+        def visit(rows: Rows) -> tuple[Array, Array]:
+            leaves = self.tree_leaves(take_rows(X, rows))[:n_trees]
+            return cell[leaves], self.covers(leaves, offsets[rows], target.take(rows))
+
+        tree = np.searchsorted(trees.bounds, nodes, side="right") - 1
+        if is_training_set(Record(trees.cover[nodes] * counted, tree, visit), pool, target):
+            return Overlap(obstacle="each round of a booster builds on the rows of those before")
+        return None
 
     def member_nodes(self) -> Array:
         return np.bincount(self.trees.member, np.diff(self.trees.bounds)).astype(np.intp)

@@ -13,7 +13,8 @@ from sklearn.base import is_classifier
 from skprune._typing import Array
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten
 from skprune.models.boosters.summed import NativeOrWrapped, is_from
-from skprune.trees.flat import Link
+from skprune.target import Target
+from skprune.trees.flat import Link, apply_link
 
 _LINKS: dict[str, Link] = {
     "reg:squarederror": "identity",
@@ -42,7 +43,7 @@ class XGBoostAdapter(NativeOrWrapped):
         self.document = json.loads(self.booster.save_raw("json"))
         self.threads = json.loads(self.booster.save_config())["learner"]["generic_param"]["nthread"]
         learner = self.document["learner"]
-        self.objective, shape = learner["objective"]["name"], learner["learner_model_param"]
+        self.loss, shape = learner["objective"]["name"], learner["learner_model_param"]
         self._refuse_variants(learner)
         forest = _forest(learner)
         self.n_rounds = len(forest["iteration_indptr"]) - 1
@@ -53,7 +54,11 @@ class XGBoostAdapter(NativeOrWrapped):
         if not self.stored:
             raise self.unsupported("has no trees", "Train it for at least one round.")
         scales = _dart_holder(learner).get("weight_drop", [1.0] * len(self.stored))
-        link = _LINKS[self.objective]
+        link = _LINKS[self.loss]
+        self.side_by_side = int(forest["gbtree_model_param"]["num_parallel_tree"])
+        alpha = learner["objective"].get("quantile_loss_param", {}).get("quantile_alpha")
+        robust = self.loss in ("reg:absoluteerror", "reg:pseudohubererror", "reg:squaredlogerror")
+        self.aim_at(alpha and float(alpha.strip("[](),")), robust)
         self.trees = flatten(
             list(map(_read_tree, self.stored, forest["tree_info"], scales)),
             _intercept(shape, link),
@@ -62,6 +67,9 @@ class XGBoostAdapter(NativeOrWrapped):
             np.float32,
             self._irregularity(),
         )
+        if link != "identity":  # late hessians are swamped by those of any rows never seen
+            rounds = 12 * self.side_by_side * len(self.trees.offset)
+            self.n_trees_tested = min(self.n_trees_tested, rounds)
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
@@ -74,14 +82,14 @@ class XGBoostAdapter(NativeOrWrapped):
             raise self.unsupported("has vector leaves (multi_strategy='multi_output_tree')")
         if int(learner["learner_model_param"]["num_target"]) > 1:
             raise self.unsupported("is multi-output", "Fit and prune one model for each target.")
-        link = _LINKS.get(self.objective)
+        link = _LINKS.get(self.loss)
         labels = self.wrapped and is_classifier(self.model)
         if (
             link is None
             or (labels and link not in ("sigmoid", "softmax"))
             or (self.wrapped and not labels and link == "softmax")
         ):
-            raise self.unsupported(f"has the objective {self.objective!r}")
+            raise self.unsupported(f"has the objective {self.loss!r}")
 
     def _irregularity(self) -> str:
         if any(tree["categories_nodes"] for tree in self.stored):
@@ -96,7 +104,7 @@ class XGBoostAdapter(NativeOrWrapped):
 
     @property
     def classes(self) -> Array | None:
-        return None if self.objective == "reg:logistic" and not self.wrapped else super().classes
+        return None if self.loss == "reg:logistic" and not self.wrapped else super().classes
 
     def _matrix(self, X: Any) -> Any:
         import xgboost
@@ -115,7 +123,7 @@ class XGBoostAdapter(NativeOrWrapped):
     def output(self, X: Any) -> Array:
         if self.wrapped:
             return self.model.predict(X) if self.classes is None else self.model.predict_proba(X)
-        if self.objective == "multi:softmax":
+        if self.loss == "multi:softmax":
             return special.softmax(self.booster.predict(self._matrix(X), output_margin=True), 1)
         return self.booster.predict(self._matrix(X))
 
@@ -123,6 +131,25 @@ class XGBoostAdapter(NativeOrWrapped):
         rounds = (0, self.n_rounds)
         leaves = self.booster.predict(self._matrix(X), pred_leaf=True, iteration_range=rounds)
         return leaves.reshape(-1, len(self.stored)).T.astype(np.int32)
+
+    def covers(self, leaves: Array, offsets: Array, target: Target) -> Array:
+        trees, raw, hessians = self.trees, offsets.copy(), np.empty(leaves.shape)
+        for index, own in enumerate(leaves):
+            if index % (self.side_by_side * len(trees.offset)) == 0:
+                of_round = self._hessians(raw, target.values[:, None])
+            hessians[index] = of_round[:, trees.column[index]]
+            raw[:, trees.column[index]] += trees.value[own, 0]
+        return hessians
+
+    def _hessians(self, raw: Array, y: Array) -> Array:
+        if self.trees.link == "identity":
+            return np.ones_like(raw)
+        if self.trees.link == "exp":
+            tweedie = self.document["learner"]["objective"].get("tweedie_regression_param", {})
+            power = float(tweedie.get("tweedie_variance_power", 1 + (self.loss == "reg:gamma")))
+            return np.exp((1 - power) * raw) * ((power - 1) * y + (2 - power) * np.exp(raw))
+        shares = apply_link(self.trees.link, raw)
+        return shares * (1 - shares) * (2 if self.trees.link == "softmax" else 1)
 
     def write(self, rounds: list[list[NewTree]]) -> Any:
         import xgboost
@@ -159,7 +186,7 @@ def _forest(learner: dict[str, Any]) -> dict[str, Any]:
 
 
 def _dart_holder(learner: dict[str, Any]) -> dict[str, Any]:
-    """Where dart's tree weights are, if there are any. They moved in XGBoost 3.3."""
+    """Where dart's tree weights are, if there are any. Newer releases keep them with the trees."""
     booster = learner["gradient_booster"]
     return booster if "weight_drop" in booster else _forest(learner)
 

@@ -1,0 +1,71 @@
+"""The front of a pool of scores, whose members are summed and so must be reweighted.
+
+The search runs on least squares (see `Refit`). Its subsets then compete, on the objective itself,
+with the first rounds as they stand, for every number of rounds.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from skprune._typing import Array
+from skprune.front import Point, undominated_points
+from skprune.objectives import Objective
+from skprune.pool import BLOCK_CELLS, Pool
+from skprune.search import Problem
+from skprune.target import Target
+
+
+def ranked(
+    problem: Problem, refitted: Sequence[Point], objective: Objective, most_members: int | None
+) -> tuple[tuple[Point, ...], list[Point]]:
+    """The front by `objective`; and the points beyond it, which end with the whole pool."""
+    n, costs = problem.n_members, np.cumsum(problem.costs)
+    first = [
+        Point(weights, np.nan, float(cost)) for weights, cost in zip(np.tri(n), costs, strict=True)
+    ]
+    points = [*first, *refitted]
+    found = losses(objective, problem.pool, problem.target, points, problem.n_jobs)
+    points = [replace(point, loss=float(loss)) for point, loss in zip(points, found, strict=True)]
+    front = undominated_points([*points[:n][:most_members], *points[n:]])
+    if not front:
+        return front, []
+    beyond = [point for point in points[n:] if front[-1].cost < point.cost < costs[-1]]
+    # Even where the front ends with every member, it may have reweighted them.
+    whole = [] if (front[-1].weights == 1).all() else [points[n - 1]]
+    return front, [*beyond, *whole]
+
+
+def losses(
+    objective: Objective,
+    pool: Pool,
+    target: Target,
+    points: Sequence[Point],
+    n_jobs: int | None = None,
+) -> Array:
+    """As `objective.evaluate`, with the sums of many points taken by one matrix product."""
+    if objective.row_wise:
+        summed = partial(_summed_losses, objective, points)
+        return pool.total(summed, target, n_jobs) / target.weights.sum()
+    return _losses(objective, points, pool.loaded(n_jobs), target)
+
+
+def _summed_losses(
+    objective: Objective, points: Sequence[Point], pool: Pool, target: Target
+) -> Array:
+    weight = target.weights.sum()
+    return weight * _losses(objective, points, pool, target) if weight else np.zeros(len(points))
+
+
+def _losses(objective: Objective, points: Sequence[Point], pool: Pool, target: Target) -> Array:
+    scores = pool.read().reshape(pool.n_members, -1)
+    found, step = [], max(1, BLOCK_CELLS // scores.shape[1])
+    for start in range(0, len(points), step):
+        batch = points[start : start + step]
+        totals = np.array([point.weights for point in batch]) @ scores
+        for point, total in zip(batch, totals, strict=True):
+            raw = total.reshape(pool.n_rows, -1) + pool.offset + point.shift
+            found.append(objective.loss(target, raw[:, 0] if pool.link is None else pool.link(raw)))
+    return np.nan_to_num(found, nan=np.inf, posinf=np.inf)
