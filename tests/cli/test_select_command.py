@@ -69,6 +69,11 @@ def test_a_column_may_spell_whole_numbers_as_floats(run):
     assert run(f"{SELECT} --json").json == expected
 
 
+def test_a_prediction_that_is_no_label_draws_a_warning(run):
+    predictions("votes")[0].assign(**{"model a": ["l", *[1] * 119]}).to_csv("rows.csv")
+    assert "count as wrong: ['l']" in run(SELECT).err
+
+
 def test_the_same_rows_are_not_a_test(run):
     table, *_ = predictions("votes")
     table.to_csv("rows.csv")
@@ -93,6 +98,7 @@ def test_probabilities_of_the_first_class_are_not_misread(run, refusal):
         ("votes", {"y": 1}, "only the label '1'"),
         ("probabilities", {"id": range(120)}, "'id' runs from 0 to 119"),
         ("probabilities", {"y": [0, 1, 2] * 40}, "need two classes"),
+        ("values", {"y": ["mm", *range(119)]}, "row 1 .* 'y' holds 'mm'"),
         ("values", {"name": "x"}, "'name' holds 'x'.*--drop"),
         ("values", {"model c": [1.5] * 119 + [None]}, "row 120 .* 'model c' has no value"),
     ],

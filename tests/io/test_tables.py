@@ -5,6 +5,7 @@ from pandas.testing import assert_frame_equal
 
 from skprune.io import read_table
 from skprune.io.columns import Columns
+from skprune.io.features import Features
 from skprune.io.labels import spellings
 
 pytest.importorskip("duckdb")
@@ -84,6 +85,7 @@ def test_a_bad_table_is_refused_in_one_line_that_names_the_cause(saved, content,
         ("a;b\n1.234,5;1\n", None, 1234.5),
         ('a,b\n"1,234",0.5\n', None, 1234),
         ("a,b\n1.234,5\n", None, 1.234),
+        ("a;b\n\u22121\u00a0234,5;1\n", None, -1234.5),
     ],
 )
 def test_the_decimal_mark_comes_from_evidence_or_the_option(saved, content, decimal, expected):
@@ -132,6 +134,7 @@ def test_parquet_keeps_names_and_types(tmp_path):
         (["1.00"], ["1", "01"], {}),
         (["TRUE", "false"], [False, True], {"TRUE": True, "false": False}),
         (["a", "A"], ["a"], {"a": "a"}),
+        (["e\u0301\u00a0x"], ["\u00e9 x"], {"e\u0301\u00a0x": "\u00e9 x"}),
         (["9007199254740993"], [9007199254740992], {}),
         ([1, 2], ["1", "2"], {1: "1", 2: "2"}),
     ],
@@ -147,3 +150,11 @@ def test_a_cell_that_is_no_number_is_pointed_at(saved, cell, shown):
     columns = Columns.read(saved(f"a;b\n0.5;1\n{cell};2\n"))
     with pytest.raises(ValueError, match=f"row 2 below the header, the column 'a' .*{shown}"):
         columns.numbers("a")
+
+
+def test_names_match_loosely_only_where_that_is_unambiguous(saved):
+    columns = Columns.read(saved("Mean Area,LABEL,a\n1,01,2\n"), text=["label"])
+    assert columns.cells("label").tolist() == ["01"]
+    assert columns.features(Features(["mean_area"], 1), []).to_dict("list") == {"mean_area": [1]}
+    with pytest.raises(ValueError, match="lacks 1 of the model's 2 columns: 'A'"):
+        columns.features(Features(["a", "A"], 2), [])

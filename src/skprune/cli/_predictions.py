@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from argparse import Namespace
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +17,7 @@ from skprune._typing import Array
 from skprune.cli._labelled import read_weights
 from skprune.front import Point
 from skprune.io._numbers import MISSING
-from skprune.io.columns import Columns
+from skprune.io.columns import Columns, as_numbers
 from skprune.io.labels import spellings, value_of
 from skprune.pool import Pool
 from skprune.report import Report, paired_interval
@@ -95,22 +96,23 @@ def _as_rows(pool: Pool) -> Array:
 
 
 def _kind(columns: Columns, target: str, names: list[str]) -> str:
-    truth = columns.filled(target)
-    numeric = [columns.cells(name) for name in names if columns.cells(name).dtype.kind in "iuf"]
-    fractional = [own for own in numeric if (own.dropna() % 1).any()]
-    n_labels, has_numbers = truth.nunique(), truth.dtype.kind in "iuf"
-    many = n_labels > max(_FEW_LABELS, len(truth) / _ROWS_A_LABEL)
-    if all(own.dropna().isin(truth).all() for own in fractional):
-        return "values" if has_numbers and many else "votes"
+    """A stray word among numbers does not change the kind, so that it is pointed at later."""
+    cells = columns.filled(target)
+    truth, n_labels = as_numbers(cells).dropna(), cells.nunique()
+    predicted = (as_numbers(columns.cells(name)).dropna() for name in names)
+    fractional = [own for own in predicted if (own % 1).any()]
+    many = n_labels > max(_FEW_LABELS, len(cells) / _ROWS_A_LABEL)
+    if all(own.isin(truth).all() for own in fractional):
+        return "values" if len(truth) and many else "votes"
     if n_labels == 2:
         return "probabilities"
-    within_one = all(own.min() >= 0 and own.max() <= 1 for own in fractional)
-    if within_one and (not has_numbers or not (truth % 1).any()):
+    if all(own.between(0, 1).all() for own in fractional) and not (truth % 1).any():
         raise ValueError(
             f"The columns look like probabilities, which need two classes, but {target!r} has "
-            f"{n_labels}. Give each model's predicted label or, for regression, --kind values."
+            f"{listing(cells.unique())}. Give each model's predicted label or, for regression, "
+            "--kind values."
         )
-    return "values" if has_numbers or many else "votes"
+    return "values" if len(truth) else "votes"
 
 
 def _numbers(columns: Columns, names: list[str]) -> Array:
@@ -142,7 +144,11 @@ def _votes(columns: Columns, names: list[str], y: Array, known: list[str]) -> Po
                 f"The column {name!r} holds {listing(pd.unique(strange), 3)}, but the labels are "
                 f"{listing(_sorted(labels))}. {_DROP} For regression, pass --kind values."
             )
-    return Pool.from_votes(np.array(votes), _sorted(labels.union(*map(pd.unique, votes))))
+    classes = labels.union(*map(pd.unique, votes))
+    if never := _sorted(classes - labels):
+        message = f"Some predictions are labels that no row has, and count as wrong: {never[:8]}."
+        warnings.warn(message, stacklevel=2)
+    return Pool.from_votes(np.array(votes), np.array(_sorted(classes), object))
 
 
 def _two_classes(y: Array, probabilities: Array, args: Namespace) -> list[str]:

@@ -19,7 +19,7 @@ _LINES_READ = 100
 
 @dataclass(frozen=True)
 class Header:
-    """`names` has an empty one for an unnamed column. `line` counts from 1, as a spreadsheet does."""
+    """`names` has an empty one for an unnamed column. `line` counts rows from 1."""
 
     separator: str
     names: list[str]

@@ -7,6 +7,7 @@ from typing import Any
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "?")
 
 _OTHER_MARK = {".": ",", ",": "."}
+_MINUS, _THIN_SPACES = "\u2212", "\u00a0\u202f"
 
 
 def number_readings(
@@ -42,15 +43,21 @@ def _decimal_mark(db: Any, names: dict[str, str], fits: dict[str, set[str]], sep
 
 def _fitting(db: Any, cells: list[str], mark: str) -> set[str]:
     """The columns whose cells are all numbers, or missing, when `mark` is the decimal mark."""
-    grouped = rf"[1-9]\d{{0,2}}([{_OTHER_MARK[mark]}]\d{{3}})+"
-    number = rf"[+-]?((\d+|{grouped})([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?|[+-]?[iI]nf(inity)?"
+    grouped = rf"[1-9]\d{{0,2}}([{_OTHER_MARK[mark]}{_THIN_SPACES}]\d{{3}})+"
+    digits = rf"(\d+|{grouped})([{mark}]\d*)?|[{mark}]\d+"
+    number = rf"[{_MINUS}+-]?(({digits})([eE][+-]?\d+)?|[iI]nf(inity)?)"
     pattern = "|".join([number, *map(re.escape, MISSING)])
     fit = _each(db, cells, f"coalesce(bool_and(regexp_full_match(@, '{pattern}')), true)")
     return {cell for cell in cells if fit[cell]}
 
 
 def _reading(cell: str, mark: str) -> str:
-    return f"try_cast(replace(replace({cell}, '{_OTHER_MARK[mark]}', ''), ',', '.') as double)"
+    # `translate` deletes the characters that it has no replacement for.
+    found = f"{mark}{_MINUS}{_OTHER_MARK[mark]}{_THIN_SPACES}"
+    plain = f"translate({cell}, '{found}', '.-')"
+    if mark == ".":
+        return f"coalesce(try_cast({cell} as double), try_cast({plain} as double))"
+    return f"try_cast({plain} as double)"
 
 
 def _each(db: Any, cells: list[str], aggregate: str) -> dict[str, Any]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from skprune._checks import listing
 from skprune._typing import Array
 from skprune.io._numbers import MISSING
 from skprune.io.features import Features
-from skprune.io.labels import spellings, value_of
+from skprune.io.labels import loose_name, spellings, value_of
 from skprune.io.tables import read_table
 
 
@@ -54,15 +55,15 @@ class Columns:
     def numbers(self, name: str, gaps: bool = False) -> pd.Series:
         """A column of numbers, or of true and false."""
         cells = self.cells(name) if gaps else self.filled(name)
-        if cells.dtype.kind in "biuf":
+        if cells.dtype.kind in "biuf" and (gaps or np.isfinite(cells).all()):
             return cells
-        numbers = _as_numbers(cells)
+        numbers = as_numbers(cells)
         wrong = numbers.isna() & cells.notna() & ~(cells.isin(MISSING) & gaps)
         if not wrong.any():  # the reader leaves a comma in only where the marks are mixed
             wrong = cells.astype(str).str.contains(",", na=False)
         if wrong.any():
             raise ValueError(
-                f"{self._place(name, wrong)} holds {cells[wrong].iloc[0]!r}, but needs a plain "
+                f"{self._place(name, wrong)} holds {cells[wrong].tolist()[0]!r}, but needs a plain "
                 "number, with one decimal mark throughout the column."
             )
         return numbers
@@ -121,12 +122,17 @@ class Columns:
             return column.where(column.isin(known)).astype(pd.CategoricalDtype(known))
         return column if is_text(known) else column.infer_objects()
 
+    @cached_property
+    def _alike(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for name in self.table.columns:
+            alike.setdefault(loose_name(name), []).append(name)
+        return alike
+
     def _own_name(self, name: str) -> str:
         if name in self.table.columns:
             return name
-        # A header is read without its outer spaces, and LightGBM stores a space as an underscore.
-        alike = [own for own in self.table.columns if name.strip() in (own, underscored(own))]
-        if len(alike) == 1:
+        if len(alike := self._alike.get(loose_name(name), [])) == 1:
             return alike[0]
         close = get_close_matches(name, list(self.table.columns), n=1)
         hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -137,8 +143,14 @@ class Columns:
         )
 
     def _refuse_missing(self, names: Sequence[str]) -> None:
-        own = {*self.table.columns, *map(underscored, self.table.columns)}
-        missing = [name for name in names if name not in own and name.strip() not in own]
+        # Two features that differ only in case must not both be taken from one column.
+        wanted = Counter(map(loose_name, names))
+        missing = [
+            name
+            for name in names
+            if name not in self.table
+            and not wanted[loose_name(name)] == len(self._alike.get(loose_name(name), [])) == 1
+        ]
         if missing:
             raise ValueError(
                 f"{self.source} lacks {len(missing)} of the model's {len(names)} columns: "
@@ -154,11 +166,10 @@ def is_text(categories: Sequence[Any] | None) -> bool:
     return categories is None or any(isinstance(value, str) for value in categories)
 
 
-def underscored(name: str) -> str:
-    return re.sub(r"\s", "_", name)
-
-
-def _as_numbers(cells: pd.Series) -> pd.Series:
+def as_numbers(cells: pd.Series) -> pd.Series:
+    """The finite numbers among some cells, with NaN for the rest."""
+    if cells.dtype.kind in "biuf":
+        return cells.astype(float).replace([np.inf, -np.inf], np.nan)
     values = {cell: value_of(cell) for cell in cells.dropna().unique()}
     numbers = {cell: float(value) for cell, value in values.items() if value is not None}
     return cells.astype(object).map(numbers).astype(float)

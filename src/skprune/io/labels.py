@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -18,7 +19,10 @@ def spellings(cells: pd.Series, known: Iterable[Any]) -> dict[Any, Any]:
     in some other way: then the difference may be meant.
     """
     labels = [label for label in known if pd.notna(label)]
-    exact = {str(label).strip(): label for label in labels} | {label: label for label in labels}
+    exact, alike = (
+        {label: label for label in labels},
+        {_as_it_looks(label): label for label in labels},
+    )
     found = cells.dropna().unique().tolist()
     ways, owners = Counter(map(value_of, found)), Counter(map(value_of, labels))
     by_value = {
@@ -28,8 +32,21 @@ def spellings(cells: pd.Series, known: Iterable[Any]) -> dict[Any, Any]:
         and owners[value] == 1
         and (ways[value] == 1 or not isinstance(label, str))
     }
-    matched = {cell: exact.get(cell, by_value.get(value_of(cell))) for cell in found}
+    matched = {
+        cell: exact.get(cell, alike.get(_as_it_looks(cell), by_value.get(value_of(cell))))
+        for cell in found
+    }
     return {cell: label for cell, label in matched.items() if label is not None}
+
+
+def _as_it_looks(text: Any) -> str:
+    """The same for texts that differ only in their kinds of space, or in how accents are stored."""
+    return " ".join(normalize("NFC", str(text)).split())
+
+
+def loose_name(name: str) -> str:
+    """A column's name without its case. LightGBM stores a space in one as an underscore."""
+    return _as_it_looks(name.replace("_", " ")).casefold()
 
 
 def value_of(label: Any) -> Decimal | None:

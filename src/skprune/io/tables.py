@@ -14,6 +14,7 @@ import pandas as pd
 from skprune._optional import require
 from skprune.io._header import Header, find_header
 from skprune.io._numbers import number_readings
+from skprune.io.labels import loose_name
 
 _LONGEST_LINE = 2**22
 _NOT_UTF8 = "it is not UTF-8 text. Save it as 'CSV UTF-8', or as Parquet."
@@ -86,7 +87,8 @@ def _read_text(
     db: Any, pattern: str, header: Header, text: Collection[str], decimal: str | None
 ) -> pd.DataFrame:
     names = _load_cells(db, pattern, header)
-    numbers = {cell: name for cell, name in names.items() if name not in text}
+    respelled = set(map(loose_name, set(text) - set(names.values())))
+    numbers = {c: n for c, n in names.items() if n not in text and loose_name(n) not in respelled}
     readings = number_readings(db, numbers, header.separator, decimal)
     table = db.execute(f"select {', '.join(readings.get(c, c) for c in names)} from cells").df()
     columns = {name: table.iloc[:, place] for place, name in enumerate(names.values())}
