@@ -8,19 +8,29 @@ from typing import Any
 import numpy as np
 
 from skprune._lazy import from_bits
+from skprune._rows import take_rows
 from skprune._typing import Array
 from skprune.models.adaboost import AdaBoostAdapter
+from skprune.models.bagged import BaggedAdapter
 from skprune.models.bagging import BaggingAdapter
 from skprune.models.base import Overlap, pickled_size
 from skprune.models.forest import ForestAdapter
 from skprune.models.members import count_nodes
 from skprune.models.overlap import overlap_of_members, overlap_of_trees
+from skprune.objectives import Brier
 from skprune.pool import Pool
 from skprune.target import Target
 from skprune.trees.flat import Trees
 
 # With less of a class than this out of bag, its rows would have almost no say in the search.
 _LEAST_UNSEEN = 0.1
+# Fresh rows must be expected to miss this many leaves before their missing none counts.
+_LEAST_EMPTY, _LEAST_EMPTY_PER_TREE = 12, 0.25
+# A row of the rarest class is in 40% of the bags or more, and the rest are in fewer.
+_OFTEN = 0.3
+# Plain squared error would pick the members that favour the common class, and undo the balancing.
+_BALANCED = Brier(prior_rows=30, balanced=True)
+
 _RARE_CLASS_SEEN = "every member was trained on nearly all the rows of the rarest class"
 _RESAMPLED = (
     "they are not exactly the training rows in their training order, which its samplers need"
@@ -43,7 +53,48 @@ def _usable(overlap: Overlap, target: Target) -> Overlap:
     return overlap if enough.all() else Overlap(obstacle=_RARE_CLASS_SEEN)
 
 
+def _among_rare_rows(adapter: BaggedAdapter, bare: BaggedAdapter, X: Any, target: Target) -> bool:
+    """Test the rarest class alone. Most members missed any one row of the others."""
+    counts = np.bincount(target.values)
+    rare = np.where(counts > 0, counts, np.inf).argmin()
+    rows = np.flatnonzero(target.values == rare)
+    X = take_rows(X, rows)
+    return _leaves_filled(bare, X, int(rare)) or _recalled(adapter, bare.read(X), target.take(rows))
+
+
+def _leaves_filled(adapter: BaggedAdapter, X: Any, label: int) -> bool:
+    """Whether the rows reach every leaf that recorded their class, as fresh ones would not."""
+    if adapter.trees is None:
+        return False
+    expected_empty = 0.0
+    each = zip(adapter.model.estimators_, adapter.trees, adapter.each_trees_leaves(X), strict=True)
+    for member, tree, leaves in each:
+        shares = adapter.spread_over_classes(member, tree.value[:, 0])[:, label]
+        held = (tree.children_left < 0) & (shares > 0)
+        if not np.bincount(leaves, minlength=len(held))[held].all():
+            return False
+        # Rows are drawn with repeats, so take only half of those recorded to be distinct.
+        recorded = tree.n_node_samples[held]
+        distinct = recorded @ shares[held] / 2
+        expected_empty += ((distinct / (distinct + len(leaves))) ** recorded).sum()
+    return expected_empty >= max(_LEAST_EMPTY, _LEAST_EMPTY_PER_TREE * adapter.n_members)
+
+
+def _recalled(adapter: BaggedAdapter, pool: Pool, target: Target) -> bool:
+    """Whether the members that get a rare row wrong are those that missed one much-drawn row."""
+    drawn = adapter.bags()
+    if drawn is None:
+        return False
+    bags = [np.unique(bag) for bag in drawn]
+    often = np.flatnonzero(np.bincount(np.concatenate(bags)) >= _OFTEN * len(bags))
+    if not len(often):
+        return False
+    among_often = [np.flatnonzero(np.isin(often, bag)) for bag in bags]
+    return overlap_of_members(pool, target, len(often), partial(iter, among_often)) is not None
+
+
 class BalancedForestAdapter(ForestAdapter):
+    objective = _BALANCED
     per_member = ("estimators_", "samplers_", "pipelines_")
 
     @classmethod
@@ -71,7 +122,8 @@ class BalancedForestAdapter(ForestAdapter):
             return _usable(Overlap(from_bits(bits, len(target))), target)
         leaves = partial(self.each_trees_leaves, X)
         found = overlap_of_trees(self.trees, leaves, pool, target, n_trained, self.bags)
-        return found and Overlap(obstacle=_RESAMPLED)
+        seen = found is not None or _among_rare_rows(self, self, X, target)
+        return Overlap(obstacle=_RESAMPLED) if seen else None
 
     def _replays(self, X: Any) -> bool:
         """Whether each sampler's rows fill its tree's leaves. A row drawn twice counts twice."""
@@ -92,6 +144,8 @@ class BalancedForestAdapter(ForestAdapter):
 
 class BalancedBaggingAdapter(BaggingAdapter):
     """Each member is a pipeline of a sampler, which acts only in training, and a classifier."""
+
+    objective = _BALANCED
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
@@ -129,7 +183,11 @@ class BalancedBaggingAdapter(BaggingAdapter):
 
     def find_overlap(self, X: Any, pool: Pool, target: Target) -> Overlap | None:
         found = overlap_of_members(pool, target, self.model._n_samples, self.bags)
-        return found and _usable(found, target)
+        if found is not None:
+            return _usable(found, target)
+        return (
+            Overlap(obstacle=_RESAMPLED) if _among_rare_rows(self, self.bare, X, target) else None
+        )
 
     def member_nodes(self) -> Array | None:
         counts = [count_nodes(member) for member in self.bare.model.estimators_]
@@ -137,6 +195,7 @@ class BalancedBaggingAdapter(BaggingAdapter):
 
 
 class RUSBoostAdapter(AdaBoostAdapter):
+    objective = _BALANCED
     per_member = ("estimators_", "samplers_", "pipelines_")
 
     @classmethod

@@ -53,9 +53,9 @@ def was_trained_on(member: Any, X: Any, target: Target) -> bool:
     if len(target) < 2:
         return False
     for step in wrapped.transformers:
-        if isinstance(step, StandardScaler) and step.var_ is not None:
-            if _has_means(X, np.max(step.n_samples_seen_), step.mean_, step.var_):
-                return True
+        scales = isinstance(step, StandardScaler) and step.var_ is not None
+        if scales and _has_means(X, np.max(step.n_samples_seen_), step.mean_, step.var_):
+            return True
         X = step.transform(X)
     if adapter is not None:
         return wrapped.find_overlap(adapter, X, adapter.read(X), target) is not None

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -106,7 +107,7 @@ def unwrap(model: Any) -> Unwrapped:
         layer, inside = _with_steps(model, model.steps[-1][1]), unwrap(model.steps[-1][1])
     elif isinstance(model, CalibratedClassifierCV):
         layer, inside = copy(model), _inside_calibrator(model)
-    elif hasattr(model, "refit") and hasattr(model, "estimator"):
+    elif all(hasattr(model, name) for name in ("estimator", "refit", "scoring")):
         layer, inside = copy(model), unwrap(_best_of(model))
     else:
         return Unwrapped(model)
@@ -147,6 +148,8 @@ def _with_steps(pipeline: Pipeline, last: Any) -> Pipeline:
 def _with_best(search: Any, best: Any) -> Any:
     new = copy(search)
     new.best_estimator_, new.estimator = best, clone(best)
+    if new.scoring is None:  # the default scorer holds the estimator that it was made for
+        new.scorer_ = check_scoring(new.estimator)
     for name in _SEARCH_RECORDS:
         if name in vars(new):
             setattr(new, name, _unfitted(getattr(new, name)))
