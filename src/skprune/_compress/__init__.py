@@ -1,0 +1,234 @@
+"""Cut inside the trees of a fitted model, and refit its leaves together."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skprune._checks import as_generator, listing
+from skprune._clock import start_clock
+from skprune._compress.native import Builder
+from skprune._compress.path import Path
+from skprune._compress.reference import Reference, Scale
+from skprune._compress.sizes import Sizes
+from skprune._compress.tracks import Labelled, Planner
+from skprune._compress.twin import settings_of
+from skprune._limits import check_memory
+from skprune._prune import checked_target
+from skprune._rows import as_table, count_rows, spread_rows
+from skprune._seen import SeenRows
+from skprune._typing import Seed
+from skprune.models import Adapter, Unwrapped, adapt, unwrap
+from skprune.result import Budget, Result
+from skprune.target import Target
+
+_CHECKED_ROWS = 64
+# Leaf indices for each row and tree: the model's, a twin's, mixed rows', and copies while cutting.
+_BYTES_PER_LEAF = 24
+_LOSS_SETTINGS = "loss", "loss_function", "objective", "criterion"
+_NOT_THE_MEAN = (
+    "quantile",
+    "absolute",
+    "mae",
+    "mape",
+    "l1",
+    "huber",
+    "fair",
+    "expectile",
+    "squaredlog",
+)
+
+
+def compress(
+    model: Any,
+    X: Any,
+    y: ArrayLike,
+    *,
+    max_nodes: int | None = None,
+    max_bytes: int | None = None,
+    max_members: int | None = None,
+    tolerance: float | None = None,
+    validation: tuple[Any, ...] | None = None,
+    sample_weight: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    progress: bool = True,
+    n_jobs: int | None = None,
+    random_state: Seed = 0,
+) -> Result:
+    """Make a tree model much smaller, by cutting inside its trees and refitting the leaves.
+
+    Parameters
+    ----------
+    model : fitted forest, bagged trees or booster
+        It may be inside a pipeline, a search or a calibrator. It is not changed.
+    X, y
+        The rows to refit on: best the training rows, which are recognised, or else fresh ones.
+        With training rows and no `validation`, a twin of the model is trained on three quarters
+        of them, to learn how each size does on the rest.
+    max_nodes, max_bytes, max_members : int, optional
+        Limits on the result, which is then the most accurate model within them. `max_bytes` is
+        the size of the whole returned model when pickled.
+    tolerance : float, optional
+        The held-out loss that may be given up to be smaller: a difference for classifiers (0.003
+        is 0.3 points of error) and a share for regressors (0.01 is 1%). Those are the defaults
+        when no limit is given. If every cut loses more, the result is a copy of the original.
+    validation : (X, y) or (X, y, sample_weight), optional
+        Rows that the model has not seen, to tune and choose the size on.
+    sample_weight : array of shape (rows,), optional
+        For training rows, pass the weights that the model was trained with.
+    groups : array of shape (rows,), optional
+        Rows of one group stay on one side of every split.
+    progress : bool, default True
+        Show a bar, on a terminal, if the work takes over a second.
+    n_jobs : int, optional
+        Threads for the tuning. They do not change the result.
+    random_state : int, Generator, RandomState or None, default 0
+
+    Returns
+    -------
+    Result
+        A forest classifier comes back inside a `CalibratedClassifierCV`, which is part of it.
+
+    Examples
+    --------
+    >>> import skprune
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> forest = RandomForestClassifier(20, random_state=0).fit(X, y)
+    >>> skprune.compress(forest, X, y, max_nodes=100).n_nodes <= 100
+    True
+    """
+    budget = Budget(max_members, max_nodes, max_bytes, None, tolerance)
+    rng = as_generator(random_state)
+    with start_clock("compress", None, progress) as clock:
+        wrapped = unwrap(model)
+        adapter = adapt(wrapped.ensemble)
+        _check_supported(adapter)
+        trees, X = adapter.read_trees(), as_table(X)
+        target = checked_target(y, adapter.classes, count_rows(X), sample_weight, groups)
+        check_memory(
+            _BYTES_PER_LEAF * trees.n_trees * len(target),
+            f"Compressing {trees.n_trees:,} trees on {len(target):,} rows",
+            "Pass a sample of the rows, and other rows as validation=.",
+        )
+        rows = Labelled(wrapped.transform(X), target)
+        reference = Reference(adapter, trees, Scale.of(trees, target))
+        _check_classes(reference, target)
+        builder = Builder(wrapped, reference, spread_rows(rows.X, _CHECKED_ROWS)[1])
+        builder.check()
+        whole_trees = not getattr(adapter, "cuts_trees", True)
+        least = int(np.bincount(trees.member).min()) + 2
+        if max_nodes is not None and max_nodes < min(least, trees.n_nodes) and not whole_trees:
+            raise budget.refuse("max_nodes", min(least, trees.n_nodes))
+
+        held = None if validation is None else _checked_validation(validation, wrapped, adapter)
+        seen = _seen(wrapped, adapter, rows)
+        whole_training_set = seen and _all_of_them(wrapped, adapter, len(target))
+        if not target.weights.all():
+            counted = np.flatnonzero(target.weights)
+            rows, groups = (
+                rows.take(counted),
+                None if groups is None else np.asarray(groups)[counted],
+            )
+        imitates = adapter.classes is None and not _predicts_the_mean(adapter.model)
+        planner = Planner(
+            reference,
+            rows,
+            held,
+            groups,
+            seen,
+            whole_training_set,
+            imitates,
+            wrapped.calibrated,
+            rng,
+        )
+        stages, metric, level = [], "mse" if adapter.classes is None else "error", np.nan
+        basis = None if adapter.classes is not None else 0.0
+        if (trees.left >= 0).any():
+            course = planner.course()
+            stages = list(Path(course, whole_trees, n_jobs).stages(max_nodes, max_members, clock))
+            level = course.judge.original * reference.scale.unit**2
+            basis = None if basis is None else level
+            if course.judge.imitates:
+                metric, level = "drift", 0.0
+                if basis is not None:
+                    own = held or rows
+                    basis = own.target.mean(
+                        (adapter.predict(own.X).ravel() - own.target.values) ** 2
+                    )
+            elif course.weighted:
+                metric = "weighted error"
+    sizes = Sizes(model, builder, rows, stages, metric, level, basis)
+    sizes.seen = SeenRows.of(X) if validation is None else SeenRows.of(X, as_table(validation[0]))
+    return sizes.result(budget)
+
+
+def _check_supported(adapter: Adapter) -> None:
+    name = type(adapter.model).__name__
+    if type(adapter).rebuild_trees is Adapter.rebuild_trees:
+        raise TypeError(
+            f"{name} cannot be compressed: that takes a forest, bagged trees or a gradient "
+            "booster. Use skprune.prune."
+        )
+    for setting, value in settings_of(adapter.model).items():
+        values = list(value.values()) if isinstance(value, dict) else value
+        if setting.endswith(("monotonic_cst", "monotone_constraints")) and "1" in str(values):
+            raise ValueError(
+                f"This {name} has {setting}, which refitted leaves would break. Retrain it at a "
+                "smaller size or, if it is a forest, use skprune.prune."
+            )
+
+
+def _check_classes(reference: Reference, target: Target) -> None:
+    if target.classes is None:
+        return
+    absent = np.bincount(target.values, target.weights, len(target.classes)) == 0
+    if reference.votes:
+        absent &= reference.trees.value[reference.trees.bounds[:-1]].any(axis=0)
+    if absent.any():
+        raise ValueError(
+            f"y has no row of class {listing(target.classes[absent])}, so the refitted model would "
+            "never predict it. Pass rows of every class, such as the training rows."
+        )
+
+
+def _checked_validation(validation: Any, wrapped: Unwrapped, adapter: Adapter) -> Labelled:
+    if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
+        raise TypeError(
+            f"validation must be (X, y) or (X, y, sample_weight); got a {type(validation).__name__}."
+        )
+    X, y, weights = (*validation, None)[:3]
+    X = as_table(X)
+    rows = Labelled(
+        wrapped.transform(X), checked_target(y, adapter.classes, count_rows(X), weights)
+    )
+    if _seen(wrapped, adapter, rows):
+        raise ValueError(
+            "validation holds rows that the model was trained on, where it looks better than it "
+            "is. Pass rows that it has not seen, or leave validation out."
+        )
+    return rows.take(np.flatnonzero(rows.target.weights))
+
+
+def _seen(wrapped: Unwrapped, adapter: Adapter, rows: Labelled) -> bool:
+    return wrapped.find_overlap(adapter, rows.X, adapter.read(rows.X), rows.target) is not None
+
+
+def _all_of_them(wrapped: Unwrapped, adapter: Adapter, n_rows: int) -> bool:
+    """Whether this many training rows are about all that there were, with no sampler between."""
+    steps = [step for layer in wrapped.layers for _, step in getattr(layer, "steps", ())]
+    resampled = any(hasattr(step, "fit_resample") for step in steps)
+    # No public attribute gives the number. A booster is recognised only by all of its rows.
+    return not resampled and n_rows >= 0.8 * getattr(adapter.model, "_n_samples", 0)
+
+
+def _predicts_the_mean(model: Any) -> bool:
+    """False for a quantile or a median, which a refit on the labels would turn into a mean."""
+    settings = settings_of(model)
+    losses = [value for name, value in settings.items() if name.split("__")[-1] in _LOSS_SETTINGS]
+    return not any(
+        callable(v) or any(word in str(v).lower() for word in _NOT_THE_MEAN) for v in losses
+    )

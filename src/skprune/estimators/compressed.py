@@ -1,0 +1,98 @@
+"""Train a tree model and compress it, in one `fit`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from skprune._compress import compress
+from skprune._typing import Array, Seed
+from skprune.estimators._base import Smaller, SmallerClassifier, SmallerRegressor
+from skprune.result import Budget
+
+
+class _Compressed(Smaller):
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        max_nodes: int | None = None,
+        max_bytes: int | None = None,
+        max_members: int | None = None,
+        tolerance: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.max_nodes = max_nodes
+        self.max_bytes = max_bytes
+        self.max_members = max_members
+        self.tolerance = tolerance
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _shrink(self, X: Any, y: Array, sample_weight: Array | None, groups: Array | None) -> Any:
+        budget = Budget(self.max_members, self.max_nodes, self.max_bytes, None, self.tolerance)
+        result = compress(
+            self._train(X, y, sample_weight),
+            X,
+            y,
+            **budget.limits,  # type: ignore[arg-type]
+            tolerance=self.tolerance,
+            sample_weight=sample_weight,
+            groups=groups,
+            progress=False,
+            n_jobs=self.n_jobs,
+            random_state=self.random_state,
+        )
+        # The Result itself holds the full model and the rows, so it is not kept.
+        self.members_, self.n_nodes_ = result.members, result.n_nodes
+        self.front_, self.held_out_ = result.front, result.held_out
+        return result.model
+
+
+class CompressedClassifier(SmallerClassifier, _Compressed):
+    """A classifier that trains a tree model, cuts inside its trees and refits the leaves.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        Any scikit-learn style model that `compress` takes; a random forest by default. Inside a
+        `FrozenEstimator`, a fitted model is compressed as it is.
+    max_nodes, max_bytes, max_members, tolerance, n_jobs
+        As for `compress`.
+    random_state : int, Generator, RandomState or None, default 0
+        Seeds the tuning, and an estimator that has no seed of its own.
+
+    Attributes
+    ----------
+    estimator_
+        The compressed model. It loads and predicts without skprune.
+    members_, n_nodes_, front_, held_out_
+        As in `Result`.
+    classes_, n_features_in_, feature_names_in_
+        Those of `estimator_`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.ensemble import RandomForestClassifier
+    >>> from skprune import CompressedClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> CompressedClassifier(RandomForestClassifier(20), max_nodes=60).fit(X, y).n_nodes_ <= 60
+    True
+    """
+
+    def _default_estimator(self) -> Any:
+        return RandomForestClassifier()
+
+
+class CompressedRegressor(SmallerRegressor, _Compressed):
+    """A regressor that trains a tree model, cuts inside its trees and refits the leaves.
+
+    Its parameters and attributes are those of `CompressedClassifier`, less `classes_`.
+    """
+
+    def _default_estimator(self) -> Any:
+        return RandomForestRegressor()

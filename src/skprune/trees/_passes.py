@@ -1,0 +1,120 @@
+"""The passes over rows and nodes that refitting and cutting are made of.
+
+Tables are float32, with one column or a multiple of `LANES`, so that a leaf's whole vector is
+added in a few instructions. Indices are uint32, which spares the test for negative ones.
+"""
+
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from skprune._jit import kernel, uint64
+from skprune._typing import Array
+
+LANES = 8
+
+
+def padded(width: int) -> int:
+    return 1 if width == 1 else -(-width // LANES) * LANES
+
+
+@intrinsic
+def _add_vector(typing_context: Any, into: Any, at: Any, source: Any, start: Any) -> Any:
+    """``into.flat[at : at + LANES] += source.flat[start : start + LANES]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def address(position: int) -> Any:
+            array = context.make_array(signature.args[position])
+            data = array(context, builder, arguments[position]).data
+            vector = ir.VectorType(ir.FloatType(), LANES).as_pointer()
+            return builder.bitcast(builder.gep(data, [arguments[position + 1]]), vector)
+
+        old, extra = (builder.load(address(position), align=4) for position in (0, 2))
+        builder.store(builder.fadd(old, extra), address(0), align=4)
+
+    return numba.void(into, at, source, start), generate
+
+
+_add_lanes: Any = _add_vector
+
+
+@kernel
+def gather(leaves: Array, column: Array, table: Array, scores: Array) -> None:
+    """Add to each row's scores the table's entry for its leaf in each tree."""
+    width, values, flat, done = table.shape[1], table.reshape(-1), scores.reshape(-1), 0
+    while scores.shape[1] == 1 and done + 4 <= len(leaves):
+        a, b, c, d = leaves[done], leaves[done + 1], leaves[done + 2], leaves[done + 3]
+        for row in range(len(flat)):
+            flat[row] += (values[a[row]] + values[b[row]]) + (values[c[row]] + values[d[row]])
+        done += 4
+    for tree in range(done, len(leaves)):
+        own, k = leaves[tree], uint64(column[tree])
+        if width == 1:
+            for row in range(len(own)):
+                scores[row, k] += values[own[row]]
+        else:
+            for lane in range(0, width, LANES):
+                for row in range(len(own)):
+                    _add_lanes(scores, row * width + lane, table, own[row] * width + lane)
+
+
+@kernel
+def scatter(leaves: Array, column: Array, per_row: Array, table: Array) -> None:
+    """Add each row's entry to its leaf in each tree: the transpose of `gather`."""
+    width, sums, flat, done = table.shape[1], table.reshape(-1), per_row.reshape(-1), 0
+    # Four trees at a time, so that rows with one leaf do not wait for each other.
+    while per_row.shape[1] == 1 and done + 4 <= len(leaves):
+        a, b, c, d = leaves[done], leaves[done + 1], leaves[done + 2], leaves[done + 3]
+        for row in range(len(flat)):
+            entry = flat[row]
+            sums[a[row]] += entry
+            sums[b[row]] += entry
+            sums[c[row]] += entry
+            sums[d[row]] += entry
+        done += 4
+    for tree in range(done, len(leaves)):
+        own, k = leaves[tree], uint64(column[tree])
+        if width == 1:
+            for row in range(len(own)):
+                sums[own[row]] += per_row[row, k]
+        else:
+            for lane in range(0, width, LANES):
+                for row in range(len(own)):
+                    _add_lanes(table, own[row] * width + lane, per_row, row * width + lane)
+
+
+@kernel
+def renumber(leaves: Array, trees: Array, place: Array, out: Array) -> None:
+    """``out = place[leaves[trees]]``, without NumPy's wide copies of the indices."""
+    for index in range(len(trees)):
+        own, new = leaves[trees[index]], out[index]
+        for row in range(len(own)):
+            new[row] = place[own[row]]
+
+
+@kernel
+def descend(family: Array, share: Array, steps: Array, table: Array) -> None:
+    """Fill in each node's value, from zero at the roots and the step across each split.
+
+    `family` holds each split's node, left child and right child. A step is the left value less
+    the right, and is divided so that the mean, with `share` on the left, stays the parent's.
+    """
+    for split in range(len(family)):
+        node, left, right = family[split, 0], family[split, 1], family[split, 2]
+        for k in range(table.shape[1]):
+            base = table[node, k] - share[split] * steps[split, k]
+            table[left, k] = base + steps[split, k]
+            table[right, k] = base
+
+
+@kernel
+def ascend(family: Array, of_left: Array, of_right: Array, table: Array, out: Array) -> None:
+    """Sum the leaves' entries up to the roots, and give each split a mix of its two sides."""
+    for split in range(len(family) - 1, -1, -1):
+        node, left, right = family[split, 0], family[split, 1], family[split, 2]
+        for k in range(table.shape[1]):
+            low, high = table[left, k], table[right, k]
+            table[node, k] = low + high
+            out[split, k] = of_left[split] * low + of_right[split] * high
