@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -113,6 +113,13 @@ def test_a_result_prints_its_choice_and_the_original(result):
     assert rows[-1][:2] == ["original", "30"]
     assert max(map(len, repr(result).splitlines())) <= 88
     assert "not accuracy" in result._repr_html_()
+
+
+def test_named_members_are_printed_by_name():
+    tree = DecisionTreeClassifier(max_depth=3, random_state=0)
+    model = VotingClassifier([("gone", "drop"), ("guess", DummyClassifier()), ("tree", tree)])
+    result = skprune.prune(model.fit(*TRAIN), *VALID, max_members=1, method="reduce_error")
+    assert result.headline.startswith("VotingClassifier: 1 of 2 members ('tree')")
 
 
 def test_html_helpers_keep_text_as_text():

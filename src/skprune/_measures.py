@@ -63,10 +63,14 @@ def count_parts(model: Any) -> tuple[int | None, int | None]:
     return (1, int(model.tree_.node_count)) if hasattr(model, "tree_") else (None, None)
 
 
+def as_predictor(model: Any) -> Any:
+    """Through an adapter, a native booster or a list of models predicts like an estimator."""
+    return _adapter_if_any(model) or model
+
+
 def measure(model: Any, X: Any, target: Target | None) -> tuple[Measures, Array]:
     """The measures, and each row's loss."""
-    # Through an adapter, a native booster or a list of models predicts like an estimator.
-    predictor = _adapter_if_any(model) or model
+    predictor = as_predictor(model)
     seconds, predicted = time_call(lambda: np.ravel(predictor.predict(X)))
     sizes = *count_parts(model), pickled_size(model), seconds
     if target is None:

@@ -14,22 +14,12 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from skprune import _html, _text
-from skprune._measures import Measures, measure, time_call
+from skprune._measures import Measures, measure
 from skprune._rows import as_table, count_rows
 from skprune._seen import SeenRows
 from skprune._typing import Array
 from skprune.models import adapt, unwrap
 from skprune.target import Target
-
-__all__ = [
-    "Alternative",
-    "Measures",
-    "NotATestWarning",
-    "Report",
-    "SeenRows",
-    "compare",
-    "time_call",
-]
 
 RowKind = Literal["test", "training", "selection", "unlabelled"]
 
@@ -227,7 +217,8 @@ def compare(
     target = None if y is None else Target.of(y, classes, count_rows(X), sample_weight)
     rows = _kind_of_rows(before, X, target, seen)
     if rows in _NOT_A_TEST:
-        warnings.warn(f"{_NOT_A_TEST[rows]}. Pass other rows.", NotATestWarning, stacklevel=2)
+        caller = 2 if seen is None else 3  # past `Result.report`
+        warnings.warn(f"{_NOT_A_TEST[rows]}. Pass other rows.", NotATestWarning, stacklevel=caller)
 
     def interval(differences: Array) -> tuple[float, float]:
         if target is None or rows != "test":

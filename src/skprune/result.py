@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skprune import _html, _text
-from skprune._checks import check_count, check_number
+from skprune._checks import check_count, check_number, listing
 from skprune._measures import count_parts
 from skprune._seen import SeenRows
 from skprune._typing import Array
 from skprune.front import Front, Point
+from skprune.models import unwrap
 from skprune.models.base import pickled_size
 from skprune.report import Report, compare
 
@@ -258,9 +259,17 @@ class Result:
         return report
 
     @property
+    def member_names(self) -> list[str] | None:
+        """The names of all the original's members, where it has any, as voting models do."""
+        named = getattr(unwrap(self.candidates.original).ensemble, "named_estimators_", {})
+        return [name for name, member in named.items() if not isinstance(member, str)] or None
+
+    @property
     def headline(self) -> str:
         """One line on what was kept."""
         kept = f"{len(self.members):,} of {len(self.point.weights):,} members"
+        if (names := self.member_names) is not None:
+            kept += f" ({listing([names[member] for member in self.members])})"
         _, nodes = self.candidates.original_size
         if self.n_nodes is not None and nodes is not None:
             kept += f", {self.n_nodes:,} of {nodes:,} nodes"

@@ -158,3 +158,9 @@ def test_names_match_loosely_only_where_that_is_unambiguous(saved):
     assert columns.features(Features(["mean_area"], 1), []).to_dict("list") == {"mean_area": [1]}
     with pytest.raises(ValueError, match="lacks 1 of the model's 2 columns: 'A'"):
         columns.features(Features(["a", "A"], 2), [])
+
+
+@pytest.mark.parametrize("shape", [(3, 2000), (60_000, 5)])
+def test_wide_and_long_tables_keep_their_order(saved, shape):
+    table = pd.DataFrame(np.arange(np.prod(shape)).reshape(shape)).add_prefix("c")
+    assert_frame_equal(read_table(saved(table.to_csv(index=False))), table)

@@ -25,7 +25,7 @@ def spellings(cells: pd.Series, known: Iterable[Any]) -> dict[Any, Any]:
     )
     found = cells.dropna().unique().tolist()
     ways, owners = Counter(map(value_of, found)), Counter(map(value_of, labels))
-    by_value = {
+    by_value: dict[Decimal | None, Any] = {
         value: label
         for label in labels
         if (value := value_of(label)) is not None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 from collections.abc import Collection
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import pandas as pd
 
 from skprune._optional import require
 from skprune.io._header import Header, find_header
-from skprune.io._numbers import number_readings
+from skprune.io._numbers import as_double, decimal_marks
 from skprune.io.labels import loose_name
 
 _LONGEST_LINE = 2**22
@@ -88,29 +89,39 @@ def _read_text(
 ) -> pd.DataFrame:
     names = _load_cells(db, pattern, header)
     respelled = set(map(loose_name, set(text) - set(names.values())))
-    numbers = {c: n for c, n in names.items() if n not in text and loose_name(n) not in respelled}
-    readings = number_readings(db, numbers, header.separator, decimal)
-    table = db.execute(f"select {', '.join(readings.get(c, c) for c in names)} from cells").df()
-    columns = {name: table.iloc[:, place] for place, name in enumerate(names.values())}
-    for name in (names[cell] for cell in readings):
-        values = columns[name].to_numpy()
-        if (np.abs(values) < 2**53).all() and not (values % 1).any():
-            columns[name] = columns[name].astype(np.int64)
-    return pd.DataFrame(columns)
+    free = {
+        p: name
+        for p, name in names.items()
+        if name not in text and loose_name(name) not in respelled
+    }
+    marks = decimal_marks(db, free, header.separator, decimal)
+    columns = {}
+    for mark, reading in (".", as_double(".")), (",", as_double(",")), (None, "cell"):
+        chosen = [marks.get(place) == mark for place in names]
+        if any(chosen):
+            query = f"select {reading} as cell from cells where $1[place + 1]"
+            cells = db.execute(query, [chosen]).df()["cell"].to_numpy().reshape(-1, sum(chosen))
+            for name, own in zip(compress(names.values(), chosen), cells.T, strict=True):
+                whole = mark and (np.abs(own) < 2**53).all() and not (own % 1).any()
+                columns[name] = own.astype(np.int64) if whole else own
+    return pd.DataFrame({name: columns[name] for name in names.values()})
 
 
-def _load_cells(db: Any, pattern: str, header: Header) -> dict[str, str]:
-    """Make the table `cells` of the text below the header, and return its columns' names."""
-    cells = {f"c{place}": name for place, name in enumerate(header.names)}
-    names = {cell: name for cell, name in cells.items() if name}
+def _load_cells(db: Any, pattern: str, header: Header) -> dict[int, str]:
+    """Make the table `cells`, with a row for each cell, and return the column names by place.
+
+    It is long and not wide, because DuckDB takes milliseconds to plan each column of a query.
+    """
+    cells = {f"c{index}": name for index, name in enumerate(header.names)}
+    named = [cell for cell, name in cells.items() if name]
     line_end = header.line_end.encode("unicode_escape").decode()
-    trimmed = ", ".join(f"nullif(trim({cell}), '') as {cell}" for cell in names)
     db.execute(
-        f"create table cells as from (select {trimmed} from read_csv(?, auto_detect = false, "
-        "header = false, delim = ?, skip = ?, columns = ?, new_line = ?, "
-        "quote = '\"', escape = '\"', "
-        f"hive_partitioning = false, max_line_size = {_LONGEST_LINE}, store_rejects = true)) "
-        f"where coalesce({', '.join(names)}) is not null",
+        f"create table cells as select unnest(range({len(named)}))::integer as place, "
+        f"nullif(trim(unnest([{', '.join(named)}])), '') as cell "
+        "from read_csv(?, auto_detect = false, header = false, delim = ?, skip = ?, columns = ?, "
+        "new_line = ?, quote = '\"', escape = '\"', hive_partitioning = false, "
+        f"max_line_size = {_LONGEST_LINE}, store_rejects = true) "
+        f"where trim(concat({', '.join(named)})) != ''",
         [pattern, header.separator, header.line, dict.fromkeys(cells, "varchar"), line_end],
     )
     rejected = db.execute(
@@ -129,7 +140,7 @@ def _load_cells(db: Any, pattern: str, header: Header) -> dict[str, str]:
             raise UnicodeError
         cause = faults.get(fault, f"is malformed ({fault.lower()})")
         raise ValueError(f"line {line} {cause}: {content.strip()[:60]!r}. Mend or remove it.")
-    return names
+    return dict(enumerate(filter(None, header.names)))
 
 
 def _cause(error: Exception) -> str:

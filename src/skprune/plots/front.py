@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from skprune.result import HeldOut, Result
 
 _COST_LABELS = {"latency": "seconds a row"}
-# Costs that span more than this ratio go on a logarithmic axis.
-_LINEAR_SPAN = 12
+# Costs that span more than these ratios go on a logarithmic axis, and then get fewer ticks.
+_LINEAR_SPAN, _FINE_SPAN = 12, 250
 
 
 @dataclass(eq=False, repr=False)
@@ -111,13 +111,13 @@ class FrontDisplay:
         least, most = self.costs.min(), max(self.costs.max(), self.original_cost or 0)
         if most > _LINEAR_SPAN * least > 0:
             ax.set_xscale("log")
-            steps = (1, 2, 5) if most < 500 * least and most < 5000 else (1,)
+            steps = (1, 2, 5) if most < _FINE_SPAN * least else (1,)
             ax.xaxis.set_major_locator(ticker.LogLocator(subs=steps))
             ax.xaxis.set_minor_formatter(ticker.NullFormatter())
         else:
             whole = not (self.costs % 1).any()
             ax.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=whole))
-        ax.xaxis.set_major_formatter(lambda cost, _: _text.cost_text(cost))
+        ax.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
         if _text.is_share(loss):
             ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
         ax.set_xlabel(_COST_LABELS.get(self.cost_name, literal(self.cost_name)))

@@ -76,6 +76,7 @@ class MembersDisplay:
         # A calibrator rescales the probabilities, so only the labels inside it mean anything.
         metric = "error" if wrapped.calibrated else "mse" if pool.classes is None else "brier"
         gains = _gains(pool, target.take(rows), weights, shift, metric)
+        names = result.member_names if names is None else names
         return cls(result.members, gains, len(result.point.weights), metric, names).plot(ax)
 
     @classmethod
@@ -103,7 +104,8 @@ class MembersDisplay:
         self.figure_ = ax.figure
         heights = np.nan_to_num(self.gains)
         dropped = np.setdiff1d(np.arange(self.n_members), self.members)
-        ax.plot(dropped, np.zeros(len(dropped)), "|", color=GREY, ms=5, label="dropped")
+        if len(dropped):
+            ax.plot(dropped, np.zeros(len(dropped)), "|", color=GREY, ms=5, label="dropped")
         ax.vlines(self.members, 0, heights, np.where(heights < 0, ORANGE, BLUE), lw=1.2)
         size = 6 if len(self.members) <= _MOST_NAMES else 3
         for shown, colour, label in (
