@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skprune import PrunedClassifier, PrunedRegressor
+from skprune import PrunedClassifier, PrunedRegressor, compare
 from skprune.estimators._base import split_rows
 from tests.models.cases import Case
 
@@ -79,6 +79,7 @@ def test_a_target_encoder_does_not_leak_into_the_search():
     ids, noise = rng.integers(150, size=(400, 3)), rng.integers(2, size=400)
     model = PrunedClassifier(make_pipeline(TargetEncoder(), forest()), **QUICK).fit(ids, noise)
     assert model.front_.losses.min() > 0.2
+    assert model.estimator_[-1][0].tree_.weighted_n_node_samples[0] == pytest.approx(300, abs=1)
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -128,6 +129,7 @@ def test_a_frozen_model_is_not_trained_again_and_its_training_rows_are_recognise
     model = PrunedClassifier(FrozenEstimator(full), **QUICK).fit(*HELD)
     for kept, j in zip(model.estimator_, model.members_, strict=True):
         assert_array_equal(kept.tree_.threshold, full[j].tree_.threshold)
+    assert compare(full, model, *TEST).after.members == len(model.members_)
     with pytest.raises(ValueError, match="trained on"):
         model.fit(X, y)
 
@@ -162,7 +164,7 @@ def test_groups_and_weights_are_routed_through_cross_validation():
     [
         ({"estimator": Ridge()}, {}, "needs a scikit-learn style classifier"),
         ({"estimator": [forest()]}, {}, "FrozenEstimator"),
-        ({"estimator": LogisticRegression()}, {}, "not an ensemble"),
+        ({"estimator": LogisticRegression(C=-1)}, {}, "not an ensemble"),
         ({"validation_fraction": 1}, {}, "between 0 and 1"),
         ({"voting": "majority"}, {}, "Unknown voting"),
         ({"method": "pepp"}, {}, "Did you mean 'pep'"),

@@ -23,7 +23,7 @@ class Case:
     nan: bool = False
     needs: str | None = None
     output: str = "(getattr(model, 'predict_proba', None) or model.predict)(X)"
-    training_rows: str = "refused"  # or "out of bag"
+    training_rows: str = "refused"  # or "out of bag", or "unknown"
 
     def data(self):
         """Rows to train on, to select on and to test on, each as (X, y)."""

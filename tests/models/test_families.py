@@ -145,6 +145,8 @@ def test_report(run):
 def test_training_rows_are_never_taken_for_fresh_ones(run):
     X, y = run.train
     options = {"cv": None, "method": "best_individual"}
+    if run.case.training_rows == "unknown":
+        pytest.skip("this model keeps too little record of its training rows")
     if run.case.training_rows == "refused":
         with pytest.raises(ValueError, match="trained on"):
             prune(run.model, X, y, **options)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import ensemble
+from sklearn import config_context, ensemble
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import make_classification
 from sklearn.frozen import FrozenEstimator
@@ -57,9 +57,11 @@ def test_a_list_is_averaged_by_label_not_by_column(labels):
     for own, member in zip(expected, members[:2], strict=False):
         own[:, np.searchsorted(classes, member.classes_)] = member.predict_proba(X)
     expected[2] = members[2].predict(X)[:, None] == classes
-    model = adapt(members).rebuild(np.array([1, 2, 1]))
+    with config_context(transform_output="pandas"):
+        model = adapt(members).rebuild(np.array([1, 2, 1]))
     mean = np.average(expected, axis=0, weights=[1, 2, 1])
-    assert_allclose(model.predict_proba(X), mean, atol=1e-6)
+    with config_context(transform_output="pandas"):
+        assert_allclose(model.predict_proba(X), mean, atol=1e-6)
     assert_array_equal(model.predict(X), classes[mean.argmax(axis=1)])
 
 

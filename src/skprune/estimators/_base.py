@@ -91,7 +91,7 @@ class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
         groups = None if groups is None else np.asarray(groups)
         self.estimator_ = self._shrink(X, labels, sample_weight, groups)
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
         return self
@@ -123,6 +123,11 @@ class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
         weights = {} if sample_weight is None else {f"{prefix}sample_weight": sample_weight}
         with config_context(enable_metadata_routing=False):
             return model.fit(X, y, **weights)
+
+    def _native_model(self) -> Any:
+        """What `unwrap` takes in place of this estimator, so that it exports and compares."""
+        check_is_fitted(self)
+        return self.estimator_
 
     def predict(self, X: Any) -> Array:
         """The small model's labels or values, of shape (rows,)."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -23,6 +24,8 @@ from skprune.estimators._base import (
 )
 from skprune.models import adapt, unwrap
 from skprune.models.majority import with_majority_vote
+from skprune.models.registry import adapter_class
+from skprune.models.wrappers import innermost
 from skprune.objectives import ObjectiveLike, as_objective
 from skprune.pool import Pool
 from skprune.result import Budget
@@ -107,6 +110,8 @@ class _Pruned(Smaller):
         return result.model
 
     def _check_settings(self) -> None:
+        if not self._frozen:
+            adapter_class(innermost(self._template))
         as_search(self.method)
         if self.objective != "auto":
             as_objective(self.objective)
@@ -121,15 +126,13 @@ class _Pruned(Smaller):
         _, ensemble = last_step(self._template)
         if self.validation_fraction != "auto" or not getattr(ensemble, "bootstrap", False):
             return False
-        classifies, cells = is_classifier(self), np.ones((2, 2), np.uint8)
-        kind, classes, default = (
-            ("votes", np.arange(2), "brier") if classifies else ("values", None, "mse")
-        )
-        objective = as_objective(default if self.objective == "auto" else self.objective)
+        # The methods say what they need only by refusing a pool, so they are shown a small one.
+        cells = np.eye(2, dtype=np.uint8)
+        pool = Pool.from_votes(cells) if is_classifier(self) else Pool.from_values(cells)
+        squared = "mse" if pool.classes is None else "brier"
+        objective = as_objective(squared if self.objective == "auto" else self.objective)
         try:
-            as_search(self.method).check(
-                Pool(cells, kind, classes, out_of_bag=cells > 0), objective
-            )  # type: ignore[arg-type]
+            as_search(self.method).check(replace(pool, out_of_bag=cells > 0), objective)
         except ValueError:
             return False
         return objective.takes_out_of_bag

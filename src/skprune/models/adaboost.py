@@ -76,7 +76,7 @@ class AdaBoostAdapter(Adapter):
 
     def _leaves(self, X: Any) -> Iterator[Array]:
         X = self._checked(X, np.float32)
-        return (member.apply(X, check_input=False) for member in self.model.estimators_)
+        return (member.apply(X) for member in self.model.estimators_)
 
     def _checked(self, X: Any, dtype: Any) -> Any:
         options = {"accept_sparse": "csr", "accept_large_sparse": False, "allow_nd": True}

@@ -44,6 +44,7 @@ def aligned(member: Any, classes: Array) -> Any:
         return member
     # The softmax of log-probabilities, each moved to its column, is the probabilities again.
     placement = np.array([[a == b for b in own.tolist()] for a in classes.tolist()], np.float64)
+    absent = np.where(placement.any(axis=1), 0, -_CERTAIN)
     floor = {"a_min": np.finfo(np.float64).tiny, "a_max": None}
     return Pipeline(
         [
@@ -51,9 +52,9 @@ def aligned(member: Any, classes: Array) -> Any:
             ("double", FunctionTransformer(np.asarray, kw_args={"dtype": np.float64})),
             ("floor", FunctionTransformer(np.clip, kw_args=floor)),
             ("log", FunctionTransformer(np.log)),
-            ("softmax", _softmax(placement, -_CERTAIN * ~placement.any(axis=1), classes)),
+            ("softmax", _softmax(placement, absent, classes)),
         ]
-    )
+    ).set_output(transform="default")
 
 
 def as_vote(member: Any, classes: Array) -> Any:
@@ -67,7 +68,7 @@ def as_vote(member: Any, classes: Array) -> Any:
             ("one_hot", OneHotEncoder(sparse_output=False).fit(classes[:, None])),
             ("softmax", _softmax(_CERTAIN * np.eye(len(classes)), np.zeros(len(classes)), classes)),
         ]
-    )
+    ).set_output(transform="default")
 
 
 def original(member: Any) -> Any:

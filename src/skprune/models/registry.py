@@ -35,9 +35,14 @@ def register(adapter: AdapterClass) -> AdapterClass:
 
 def adapt(model: Any) -> Adapter:
     """The adapter for a fitted ensemble that is not inside a wrapper."""
+    return adapter_class(model)(model)
+
+
+def adapter_class(model: Any) -> type[Adapter]:
+    """The family of an ensemble, which need not be fitted yet."""
     for adapter in _ADAPTERS:
         if adapter.accepts(model):
-            return adapter(model)
+            return adapter
     raise TypeError(
         f"{type(model).__name__} is not an ensemble that skprune knows. Pass a fitted forest, "
         "bagging, boosting, voting or stacking model, or a list of fitted models; or search the "

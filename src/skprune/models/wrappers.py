@@ -107,11 +107,29 @@ def unwrap(model: Any) -> Unwrapped:
         layer, inside = _with_steps(model, model.steps[-1][1]), unwrap(model.steps[-1][1])
     elif isinstance(model, CalibratedClassifierCV):
         layer, inside = copy(model), _inside_calibrator(model)
-    elif all(hasattr(model, name) for name in ("estimator", "refit", "scoring")):
+    elif _is_search(model):
         layer, inside = copy(model), unwrap(_best_of(model))
+    elif hasattr(model, "_native_model"):
+        return unwrap(model._native_model())
     else:
         return Unwrapped(model)
     return replace(inside, layers=(layer, *inside.layers))
+
+
+def innermost(model: Any) -> Any:
+    """The estimator that wrappers will train, before they are fitted."""
+    while True:
+        if isinstance(model, Pipeline):
+            model = model.steps[-1][1]
+        elif isinstance(model, FrozenEstimator | CalibratedClassifierCV) or _is_search(model):
+            model = model.estimator
+        else:
+            return model
+
+
+def _is_search(model: Any) -> bool:
+    # Their base class is private, and other libraries' searches follow it without inheriting.
+    return all(hasattr(model, name) for name in ("estimator", "refit", "scoring", "error_score"))
 
 
 def _inside_calibrator(model: CalibratedClassifierCV) -> Unwrapped:
