@@ -57,6 +57,8 @@ class Pool:
         Named costs, one number a member, such as ``"nodes"``.
     partitions : Partitions or None
         Set when the rows stay on a Dask cluster.
+    has_intercept : bool
+        Whether the model can take a shift of its summed scores.
 
     Examples
     --------
@@ -74,6 +76,7 @@ class Pool:
     out_of_bag: Array | LazyRows | None = None
     costs: Mapping[str, Array] = field(default_factory=dict)
     partitions: Partitions | None = None
+    has_intercept: bool = True
 
     def __post_init__(self) -> None:
         check_size(self.n_members, self.n_rows, self.n_classes)

@@ -73,6 +73,10 @@ class Adapter(ABC):
     def rebuild(self, weights: Array, shift: Array | float = 0.0) -> Any:
         """A new model of the same class, which gives ``pool.combine(weights, shift)``."""
 
+    def as_votes(self) -> Adapter:
+        """For a sum whose members also vote: the adapter for methods that need the votes."""
+        return self
+
     def predict(self, X: Any) -> Array:
         """The model's labels or values."""
         return np.asarray(self.model.predict(X))
