@@ -99,7 +99,8 @@ def test_the_pruned_model_predicts_what_the_search_scored(run):
     scored = pool.combine(point.weights, point.shift)
     if wrapped.calibrated:
         small, X = unwrap(small).ensemble, wrapped.transform(X)
-    if pool.kind == "votes":
+    # AdaBoost flattens its probabilities by the total weight; test_members.py undoes that.
+    if pool.kind == "votes" or not pool.has_intercept:
         chosen = small.predict(X)[:, None] == pool.classes
         assert_allclose(scored[chosen], scored.max(axis=1))
     else:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, special
 from sklearn import config_context, ensemble
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import make_classification
@@ -132,6 +132,37 @@ def test_adaboost_that_stopped_early_or_had_weighted_sparse_rows():
     assert prune(model, sparse.coo_array(HELD[0]), HELD[1], **QUICK).model.score(*TEST) > 0.6
     with pytest.raises(ValueError, match="trained on"):
         prune(model, X[::-1], y[::-1])
+
+
+@pytest.fixture(scope="module")
+def stumps():
+    train, held, test = Case("two", None, task="binary").data()
+    return ensemble.AdaBoostClassifier(n_estimators=40, random_state=0).fit(*train), held, test
+
+
+def test_adaboost_is_reweighted_and_gives_the_scores_that_were_searched(stumps):
+    model, (X, y), _ = stumps
+    result = prune(model, X, y, max_members=8, objective="brier", **QUICK)
+    small = result.model
+    assert len(small.estimators_) == len(small.estimator_weights_) == len(result.members)
+    assert not np.allclose(small.estimator_weights_, model.estimator_weights_[result.members])
+    log_odds = small.decision_function(X) * small.estimator_weights_.sum() / 2
+    errors = special.expit(log_odds) - (y == "bee")
+    assert np.mean(errors**2) == pytest.approx(result.point.loss)
+
+
+def test_adaboost_keeps_its_weights_for_the_methods_that_need_votes(stumps):
+    model, (X, y), _ = stumps
+    result = prune(model, X, y, max_members=8, method="kappa", objective="error", cv=None)
+    assert_array_equal(result.model.estimator_weights_, model.estimator_weights_[result.members])
+    assert 1 - result.model.score(X, y) == pytest.approx(result.point.loss)
+
+
+def test_adaboost_weights_that_sum_below_zero_do_not_reverse_it(stumps):
+    model, (X, _), _ = stumps
+    adapter, weights = adapt(model), np.zeros(40)
+    weights[:2] = -1, 0.2
+    assert_array_equal(adapter.rebuild(weights).predict(X), adapter.read(X).predict(weights))
 
 
 def test_members_with_no_say_can_stand_alone():

@@ -1,9 +1,11 @@
-"""scikit-learn's AdaBoost classifier: a weighted vote."""
+"""scikit-learn's AdaBoost classifier: a weighted vote, and so also a sum of scores."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
 from copy import copy, deepcopy
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -18,16 +20,21 @@ from skprune.models.members import TREES, trees_saw_every_row
 from skprune.models.sklearn_trees import flatten
 from skprune.pool import LazyRows, Pool
 from skprune.target import Target
-from skprune.trees.flat import Trees
+from skprune.trees.flat import Link, Trees, apply_link
 
 _LEAST_REPLAYED, _MOST_REPLAYED = 4, 10
 
 
 class AdaBoostAdapter(Adapter):
-    """The members that are kept keep their weights."""
+    """Each member adds its weight to the score of the class that it votes for.
+
+    The pool's probabilities are the softmax of those scores, which is the additive model that
+    SAMME fits (Zhu, Zou, Rosset and Hastie, 2009). scikit-learn first divides the scores by the
+    total weight, which flattens them and keeps their order.
+    """
 
     #: The lists that hold one item for each member.
-    per_member: ClassVar[tuple[str, ...]] = ("estimators_",)
+    per_member: tuple[str, ...] = ("estimators_",)
 
     def __init__(self, model: Any) -> None:
         check_is_fitted(model)
@@ -61,9 +68,29 @@ class AdaBoostAdapter(Adapter):
         members = self.model.estimators_
         return [m.tree_ for m in members] if all(type(m) in TREES for m in members) else None
 
+    def as_votes(self) -> Adapter:
+        if (self.say <= 0).any():  # as a refit can leave it
+            return self
+        voting = AdaBoostVotes(self.model)
+        voting.per_member, voting.objective = self.per_member, self.objective
+        return voting
+
     def read(self, X: Any) -> Pool:
-        votes = LazyRows((self.n_members, count_rows(X)), partial(self._read_votes, X))
-        return Pool(votes, "votes", self.classes, None if np.ptp(self.say) == 0 else self.say)
+        by_vote, link = _as_columns(np.eye(len(self.model.classes_)))
+        shape = self.n_members, count_rows(X), by_vote.shape[1]
+        return Pool(
+            LazyRows(shape, partial(self._read_scores, X, by_vote)),
+            "scores",
+            self.classes,
+            offset=np.zeros(shape[1:]),
+            link=partial(apply_link, link),
+            has_intercept=False,
+        )
+
+    def _read_scores(self, X: Any, by_vote: Array, rows: Rows) -> Array:
+        scores = by_vote[self._read_votes(X, rows)]
+        scores *= self.say[:, None, None]
+        return scores
 
     def _read_votes(self, X: Any, rows: Rows) -> Array:
         return np.array(list(self._votes(take_rows(X, rows))))
@@ -89,19 +116,20 @@ class AdaBoostAdapter(Adapter):
             for m in self.model.estimators_
         ]
 
-    def _scores(self, shares: Array) -> Array:
-        """What AdaBoost takes the softmax of, from each class's share of the vote."""
-        n_classes = shares.shape[1]
-        return (n_classes * shares - 1) / max(n_classes - 1, 1) ** 2
-
     def agrees(self, X: Any, combined: Array) -> bool:
-        return super().agrees(X, special.softmax(self._scores(combined), axis=1))
+        n_classes = combined.shape[1]
+        scale = self.model.estimator_weights_.sum() * (n_classes - 1) ** 2 / n_classes
+        sharpened = special.softmax(scale * self.model.predict_log_proba(X), axis=1)
+        return np.allclose(sharpened, combined, rtol=0, atol=self.precision)
 
     def rebuild(self, weights: Array, shift: Array | float = 0.0) -> Any:
         members, model = np.flatnonzero(weights), copy(self.model)
         for name in self.per_member:
             setattr(model, name, [getattr(model, name)[j] for j in members])
-        model.estimator_weights_ = (self.say * weights)[members]
+        say = (self.say * weights)[members]
+        # The scores are divided by the total, so one below zero would reverse them. A weight
+        # beyond the last member, as after an early stop, counts only towards that total.
+        model.estimator_weights_ = say if say.sum() > 0 else np.append(say, 1 - say.sum())
         model.estimator_errors_ = model.estimator_errors_[members]
         model.n_estimators = len(members)
         return deepcopy(model)
@@ -112,18 +140,15 @@ class AdaBoostAdapter(Adapter):
                 f"The members of this {type(self.model).__name__} are not decision trees (the "
                 f"first is a {type(self.model.estimators_[0]).__name__})."
             )
-        n_classes = len(self.model.classes_)
-        by_vote = self._scores(np.eye(n_classes))
-        if n_classes == 2:
-            by_vote = np.diff(by_vote, axis=1)
-        shares = self.say / self.say.sum()
+        by_vote, link = _as_columns(_flattened(np.eye(len(self.model.classes_))))
+        shares = self.say / self.model.estimator_weights_.sum()
         return flatten(
             self.model.estimators_,
             [share * by_vote[own] for share, own in zip(shares, self._node_votes, strict=True)],
             offset=np.zeros(by_vote.shape[1]),
             n_features=self.model.n_features_in_,
             average=False,
-            link="sigmoid" if n_classes == 2 else "softmax",
+            link=link,
         )
 
     def find_overlap(self, X: Any, pool: Pool, target: Target) -> Overlap | None:
@@ -148,3 +173,25 @@ class AdaBoostAdapter(Adapter):
     def member_bytes(self) -> Array:
         lists = [getattr(self.model, name) for name in self.per_member]
         return np.array([pickled_size(parts) for parts in zip(*lists, strict=True)])
+
+
+class AdaBoostVotes(AdaBoostAdapter):
+    """For the methods that compare members' votes. The members that are kept keep their weights."""
+
+    def read(self, X: Any) -> Pool:
+        votes = LazyRows((self.n_members, count_rows(X)), partial(self._read_votes, X))
+        return Pool(votes, "votes", self.classes, None if np.ptp(self.say) == 0 else self.say)
+
+    def agrees(self, X: Any, combined: Array) -> bool:
+        return Adapter.agrees(self, X, special.softmax(_flattened(combined), axis=1))
+
+
+def _flattened(shares: Array) -> Array:
+    """What scikit-learn takes the softmax of, from each class's share of the vote."""
+    n_classes = shares.shape[1]
+    return (n_classes * shares - 1) / max(n_classes - 1, 1) ** 2
+
+
+def _as_columns(scores: Array) -> tuple[Array, Link]:
+    """Scores for each class, and their link. Two classes need only the difference."""
+    return (np.diff(scores, axis=1), "sigmoid") if scores.shape[1] == 2 else (scores, "softmax")
