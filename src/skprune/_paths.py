@@ -81,6 +81,13 @@ def read_paths(y: Any, separator: str) -> tuple[list[set[Path]], Spelling]:
     return rows, Spelling(separator if "text" in kinds else None, sequences="sequences" in kinds)
 
 
+def in_order(paths: set[Path]) -> list[Path]:
+    try:
+        return sorted(paths)
+    except TypeError:
+        raise ValueError("y mixes text and numbers at one level. Use one or the other.") from None
+
+
 def nodes_on(paths: set[Path]) -> set[Path]:
     """The paths and their ancestors, without the root."""
     return {path[:depth] for path in paths for depth in range(1, len(path) + 1)}

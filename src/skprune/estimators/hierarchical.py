@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from skprune._checks import as_generator, check_number, listing
-from skprune._paths import Path, Spelling, read_paths
+from skprune._paths import Path, Spelling, in_order, read_paths
 from skprune._threads import thread_map
 from skprune._typing import Array, Seed
 from skprune.estimators import _members, _sharing
@@ -118,7 +118,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
         chooser = self._chooser()
         X = _members.checked_table(self, self._learner(), X)
         labels, spelling = self._read_labels(y, X.shape[0])
-        classes = sorted(set().union(*labels), key=spelling.name)
+        classes = sorted(in_order(set().union(*labels)), key=spelling.name)
         tree = Taxonomy(classes)
         under = tree.rows_under(labels)
         nodes = [n for n, rows in enumerate(under) if len(rows) < len(under[tree.parents[n]])]
