@@ -1,12 +1,13 @@
 """Lay out numbers and tables as plain text."""
 
 from collections.abc import Sequence
+from math import isnan
 from textwrap import fill
 
 Row = Sequence[str]
 
 _WIDTH = 88
-_SHARES = ("error", "balanced_error")
+_SHARES = ("error", "balanced_error", "weighted_error")
 _LABELS = {"brier": "Brier", "mse": "MSE", "mae": "MAE", "roc_auc": "1 - AUC", "lift": "minus lift"}
 
 
@@ -39,6 +40,8 @@ def is_share(name: str) -> bool:
 
 
 def loss_text(name: str, value: float) -> str:
+    if isnan(value):
+        return ""
     if is_share(name):
         return f"{value:.2%}"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}"

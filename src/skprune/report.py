@@ -112,11 +112,11 @@ class Report:
             return [self.verdict, "No alternative did better."]
         other = self.alternatives[self.winner]
         change, span = self._difference(other.measures.loss - self.after.loss, other.interval)
-        finding = "prefer it" if other.interval[1] < 0 else "that may be chance"
+        finding = "so prefer it" if other.interval[1] < 0 else "which may be chance"
         return [
             self.verdict,
-            f"The alternative '{self.winner}' did better than the result, by {change} "
-            f"(95% interval {span}): {finding}.",
+            f"The alternative '{self.winner}' did better than the result: {change} "
+            f"(95% interval {span}), {finding}.",
         ]
 
     def to_frame(self) -> pd.DataFrame:
@@ -147,6 +147,7 @@ class Report:
             old, new = sizes[:2]
             if old and new:
                 ratio = f"{old / new:.1f}x {less}" if new <= old else f"{new / old:.1f}x {more}"
+                ratio = "level" if ratio.startswith("1.0x") else ratio
                 cells = ["" if size is None else f"{size * scale:{layout}}" for size in sizes]
                 rows.append([label, *cells[:2], ratio, *cells[2:]])
         losses = [self._losses(measures) for measures in self._columns.values()]

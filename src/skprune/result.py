@@ -273,19 +273,23 @@ class Result:
         _, nodes = self.candidates.original_size
         if self.n_nodes is not None and nodes is not None:
             kept += f", {self.n_nodes:,} of {nodes:,} nodes"
-        return f"{type(self.model).__name__}: {kept}"
+        inner, outer = type(unwrap(self.model).ensemble).__name__, type(self.model).__name__
+        return f"{inner}: {kept}" if inner == outer else f"{inner} in a {outer}: {kept}"
 
     @property
     def footnote(self) -> str:
         """What the losses in `table` are, and are not."""
-        held = " The held-out loss chose the size." if self.held_out else ""
-        return f"The search loss is not accuracy.{held} For accuracy, use test rows."
+        held = ", and the held-out loss chose the size" if self.held_out else ""
+        return f"The search loss is not accuracy{held}. Use test rows."
 
     def table(self, most: int = _ROWS_PRINTED) -> tuple[list[str], list[list[str]]]:
         """The header and rows of the trade-off as text: about `most` sizes, and the original."""
         points, held, front = self.candidates.points, self.held_out, self.front
-        shown = _text.spread(len(points), most, self.index)
         members, nodes = self.candidates.original_size
+        # The original has a row of its own, so it is not listed again as the last point.
+        last = len(points) - 1
+        is_original = (points[last].weights == 1).all() and self.candidates.n_nodes(last) == nodes
+        shown = _text.spread(len(points) - is_original, most, self.index)
 
         def counts(values: list[Any]) -> list[str]:
             return ["" if value is None else _text.cost_text(value) for value in values]
@@ -306,8 +310,8 @@ class Result:
         return list(table), [list(row) for row in zip(*table.values(), strict=True)]
 
     def __repr__(self) -> str:
-        parts = self.headline, _text.columns(*self.table()), _text.paragraph(self.footnote)
-        return "\n\n".join(parts)
+        above, below = map(_text.paragraph, (self.headline, self.footnote))
+        return f"{above}\n\n{_text.columns(*self.table())}\n\n{below}"
 
     def _repr_html_(self) -> _html.Html:
         headline = _html.element("p", _html.element("strong", self.headline))

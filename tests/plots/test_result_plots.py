@@ -82,6 +82,14 @@ def test_gains_match_recombining(kind):
     assert_allclose(display.gains, [loss(each) - loss(point) for each in dropped])
 
 
+def test_repeated_members_are_shown_once(pruned):
+    result = pruned(method="caruana", max_members=None, cv=None)
+    assert result.point.weights.max() > 1
+    display = MembersDisplay.from_result(result, X[2::3], y[2::3], ax=Figure().subplots())
+    assert_array_equal(display.members, result.members)
+    assert np.isfinite(display.gains).sum() == len(result.members)
+
+
 def test_the_page_is_one_offline_file(pruned, tmp_path):
     report = pruned().to_html(tmp_path / "report.html", X[2::3], y[2::3])
     page = (tmp_path / "report.html").read_text()

@@ -2,6 +2,8 @@
 
 import argparse
 
+from skprune._text import columns
+
 HELP = "see prune and compress at work, on data that comes with scikit-learn"
 EXAMPLES = "  skprune demo"
 
@@ -40,10 +42,18 @@ def run(args: argparse.Namespace) -> int:
         flush=True,
     )
     forest = RandomForestClassifier(_TREES, random_state=args.seed).fit(X_train, y_train)
+    after = {}
     for verb in (skprune.prune, skprune.compress):
         call = f"skprune.{verb.__name__}(forest, X_train, y_train)"
         print(f"\n{call}\n{'=' * len(call)}", flush=True)
         result = verb(forest, X_train, y_train, random_state=args.seed)
-        print(result, result.report(X_test, y_test), sep="\n\n", flush=True)
-    print(f"\n{_ADVICE}")
+        report = result.report(X_test, y_test)
+        after[verb.__name__] = report.after
+        print(result, report, sep="\n\n", flush=True)
+    rows = [
+        (name, f"{own.members:,}", f"{own.nodes:,}", f"{own.bytes:,}", f"{own.loss:.2%}")
+        for name, own in {"original": report.before, **after}.items()
+    ]
+    summary = columns(("Side by side", "trees", "nodes", "bytes", "test error"), rows)
+    print(f"\n{summary}\n\n{_ADVICE}")
     return 0

@@ -66,7 +66,12 @@ class MembersDisplay:
         wrapped, X = unwrap(result.model), as_table(X)
         adapter = adapt(wrapped.ensemble)
         weights, shift = np.ones(adapter.n_members), np.zeros(1)
-        if adapter.n_members != len(result.members):  # members are repeated
+        members, n_members = result.members, len(result.point.weights)
+        renumbered = adapter.n_members != len(members)
+        if renumbered and result.point.weights.max() <= 1:
+            # A compressed booster packs its trees into new rounds.
+            members, n_members = np.arange(adapter.n_members), adapter.n_members
+        elif renumbered:  # members are repeated
             wrapped = unwrap(result.candidates.original)
             adapter = adapt(wrapped.ensemble)
             weights, shift = result.point.weights, np.asarray(result.point.shift)
@@ -77,7 +82,7 @@ class MembersDisplay:
         metric = "error" if wrapped.calibrated else "mse" if pool.classes is None else "brier"
         gains = _gains(pool, target.take(rows), weights, shift, metric)
         names = result.member_names if names is None else names
-        return cls(result.members, gains, len(result.point.weights), metric, names).plot(ax)
+        return cls(members, gains, n_members, metric, names).plot(ax)
 
     @classmethod
     def from_predictions(
