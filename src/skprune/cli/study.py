@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from skprune._text import printable
+
 HELP = "compare pruning methods on a folder of tables, as the PEP paper did"
 EXAMPLES = """\
   skprune study tables/ -o results/
@@ -91,11 +93,8 @@ def run(args: argparse.Namespace) -> int:
     if study.failures.empty:
         return 0
     first = study.failures.iloc[0]
-    print(
-        f"Some work failed; {out / 'failures.csv'} lists it all. "
-        f"{first['dataset']}: {first['error']}",
-        file=sys.stderr,
-    )
+    example = printable(f"{first['dataset']}: {first['error']}")
+    print(f"Some work failed; {out / 'failures.csv'} lists it all. {example}", file=sys.stderr)
     return 1
 
 

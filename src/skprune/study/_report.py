@@ -17,9 +17,10 @@ from skprune.study._results import Study
 from skprune.study._statistics import LEVEL, compare_means
 
 _STYLE = Html(
-    "<style>body { max-width: 76rem; } p, figcaption { max-width: 54rem; } "
-    "th, td { padding: .25rem .5rem; font-size: .9rem; vertical-align: top; } "
-    "td { white-space: nowrap; } td p { white-space: normal; text-align: left; margin: 0; } "
+    "<style>body { max-width: 78rem; } p, figcaption { max-width: 54rem; } "
+    "th, td { padding: .25rem .4rem; font-size: .8rem; vertical-align: top; } "
+    "th, td { white-space: nowrap; }"
+    " td p { white-space: normal; text-align: left; margin: 0; } "
     "td small { display: block; color: #8a5a1c; font-size: inherit; }</style>"
 )
 _MARKS = {1: "● ", 0: "", -1: "○ "}

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from skprune._checks import listing
 from skprune._optional import require
+from skprune._text import printable
 from skprune.study._datasets import Data, Dataset, Reader, find_readers
 from skprune.study._plan import FORMAT, Methods, Plan, as_list, check_required_count
 from skprune.study._report import write_report
@@ -113,7 +114,7 @@ def run_study(
     with _bar(len(tasks), len(pending), progress) as bar, closing(outcomes):
         told = set(unread.items())
         for name, error in unread.items() if progress else ():
-            bar.write(f"{name} was left out. {error}", sys.stderr)
+            bar.write(printable(f"{name} was left out. {error}"), sys.stderr)
         for outcome in outcomes:
             store.save(outcome)
             task = outcome.task
@@ -121,7 +122,8 @@ def run_study(
                 failures.append((task.dataset, task.repeat, method, size, error))
                 if progress and (task.dataset, error) not in told:
                     told.add((task.dataset, error))
-                    bar.write(f"{task.dataset}, repeat {task.repeat} failed. {error}", sys.stderr)
+                    notice = f"{task.dataset}, repeat {task.repeat} failed. {error}"
+                    bar.write(printable(notice), sys.stderr)
             bar.update()
 
     study = _gather(store, repeats, failures)
