@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from skprune import _sizing
 from skprune._checks import as_generator, check_count, listing
+from skprune._class_weights import implied_class_weights
 from skprune._clock import Clock, start_clock
 from skprune._measures import time_call
 from skprune._rows import as_table, count_rows, spread_rows
@@ -24,7 +25,7 @@ from skprune.models import Adapter, Unwrapped, adapt, unwrap
 from skprune.objectives import MSE, Brier, Error, Objective, ObjectiveLike
 from skprune.pool import Pool
 from skprune.result import Budget, Candidates, HeldOut, Result
-from skprune.search import Problem, Search, SearchLike
+from skprune.search import Problem, Search, SearchLike, as_search
 from skprune.search.base import DEFAULT_EFFORT
 from skprune.target import Target
 
@@ -113,10 +114,16 @@ def prune(
     with start_clock("prune", time_limit, progress) as clock:
         wrapped = unwrap(model)
         adapter = adapt(wrapped.ensemble)
+        if type(X).__module__.partition(".")[0] in ("xgboost", "lightgbm", "catboost"):
+            raise TypeError(
+                f"X is a {type(X).__name__}, whose rows cannot be picked. Pass the array, sparse "
+                "matrix or data frame that it was made from."
+            )
         X = as_table(X)
         target = checked_target(y, adapter.classes, count_rows(X), sample_weight, groups)
         wrapped.check(target)
         seen, X = SeenRows.of(X), wrapped.transform(X)
+        adapter = _suited_to(method, adapter, X)
         builder = _Builder.of(wrapped, adapter, X, target)
         cost_name, costs = _costs(adapter, builder, cost, budget)
 
@@ -140,8 +147,18 @@ def prune(
         rng = as_generator(random_state)
         folds = [] if cv is None else _sizing.make_folds(target, cv, groups, rng)
         plan = _Plan(search, loss, automatic, Error() if by_error else loss, cost_name, costs)
-        found = plan.run(pool, target, folds, rng, clock, n_jobs)
-    candidates = _Subsets(model, *found, builder)
+        by_class = None
+        if by_error and pool.kind == "scores":
+            rows = _sizing.thinned(pool, rng.permutation(pool.n_rows))
+            by_class = implied_class_weights(pool.take(rows), target.take(rows))
+        if by_class is not None:
+            target = replace(target, sample_weight=target.weights * by_class[target.values])
+        front, points, held_out, expected = plan.run(pool, target, folds, rng, clock, n_jobs)
+    if by_class is not None:
+        details = {**front.details, "class_weights": by_class}
+        front = replace(front, objective=f"weighted_{front.objective}", details=details)
+        held_out = held_out and replace(held_out, metric=f"weighted_{held_out.metric}")
+    candidates = _Subsets(model, front, points, held_out, expected, builder)
     if cost_name == "latency":
         candidates = candidates.timed()
     candidates.seen = seen
@@ -167,6 +184,17 @@ def checked_target(
     if groups is not None and np.shape(groups) != (n_rows,):
         raise ValueError(f"groups has shape {np.shape(groups)}, but there are {n_rows} rows.")
     return target
+
+
+def _suited_to(method: SearchLike, adapter: Adapter, X: Any) -> Adapter:
+    """The adapter that reads votes, if the model has them and the method refuses its scores."""
+    search, voting = as_search(method), adapter.as_votes()
+    if voting is not adapter:
+        try:
+            search.check(adapter.read(X), Brier())
+        except ValueError:
+            return voting
+    return adapter
 
 
 def _costs(
@@ -262,6 +290,9 @@ class _Plan:
 
         (front, points, _), *others = thread_map(run_one, range(n_runs), n_jobs)
         held_out = _sizing.estimate(points, [run[1:] for run in others], self.metric, target)
+        if pool.kind == "scores" and held_out and isinstance(self.metric, Error | Brier | MSE):
+            by_fold = [run[1] for run in others]
+            return front, points, held_out, _sizing.held_out_gaps(pool, folds, by_fold, points)
         if pool.out_of_bag is None:
             return front, points, held_out, None
         return front, points, held_out, _sizing.excess_by_chance(scorer_without(None), points)
@@ -307,7 +338,7 @@ class _Subsets(Candidates):
     front: Front
     points: list[Point]
     held_out: HeldOut | None
-    by_chance: Array | None
+    by_chance: Array | None  # each point's excess loss, as reckoned without held-out labels
     builder: _Builder
 
     def build(self, index: int) -> Any:
@@ -318,6 +349,8 @@ class _Subsets(Candidates):
         return None if nodes is None else int(nodes[self.points[index].mask].sum())
 
     def choose(self, allowed: Array, budget: Budget) -> int:
+        if self.held_out and self.by_chance is not None and self.builder.pool.kind == "scores":
+            return _sizing.choose_rounds(allowed, self.front, self.held_out, budget, self.by_chance)
         if self.held_out is not None:
             return _sizing.choose_size(
                 allowed, len(self.front), self.held_out, budget, self.by_chance

@@ -7,6 +7,7 @@ with the first rounds as they stand, for every number of rounds.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -32,7 +33,15 @@ def ranked(
     front = undominated_points([*points[:n][:most_members], *points[n:]])
     if not front:
         return front, []
-    beyond = [point for point in points[n:] if front[-1].cost < point.cost < costs[-1]]
+    beyond = [
+        min(
+            [point, *points[: np.searchsorted(costs, point.cost, "right")][-1:]],
+            key=attrgetter("loss"),
+        )
+        for point in points[n:]
+        if front[-1].cost < point.cost < costs[-1]
+    ]
+    beyond = sorted((p for p in beyond if p.cost > front[-1].cost), key=attrgetter("cost", "loss"))
     # Even where the front ends with every member, it may have reweighted them.
     whole = [] if (front[-1].weights == 1).all() else [points[n - 1]]
     return front, [*beyond, *whole]
@@ -50,6 +59,23 @@ def losses(
         summed = partial(_summed_losses, objective, points)
         return pool.total(summed, target, n_jobs) / target.weights.sum()
     return _losses(objective, points, pool.loaded(n_jobs), target)
+
+
+def gaps(pool: Pool, points: Sequence[Point]) -> Array:
+    """What each point would add to the Brier score or squared error if the whole pool were right.
+
+    It needs no labels, so few rows measure it well.
+    """
+    pool = pool.loaded()
+    return _losses(_Gap(), points, pool, Target(pool.combine(np.ones(pool.n_members))))
+
+
+class _Gap(Objective):
+    name = "gap"
+
+    def loss(self, target: Target, combined: Array) -> float:
+        squares = float(((combined - target.values) ** 2).sum()) / len(combined)
+        return squares / 2 if combined.ndim == 2 else squares
 
 
 def _summed_losses(

@@ -11,7 +11,7 @@ from scipy import stats
 
 from skprune import _rounds
 from skprune._typing import Array
-from skprune.front import Point
+from skprune.front import Front, Point
 from skprune.objectives import Objective, Scorer
 from skprune.pool import Pool
 from skprune.result import Budget, HeldOut
@@ -20,6 +20,7 @@ from skprune.search.base import along
 from skprune.target import Target
 
 _RESERVE_GROWTH = 1.3
+_MOST_SKILL_LOST = 0.1
 # More held-out rows than this cost time and memory, and barely narrow the estimate.
 _MOST_HELD_OUT_ROWS, _MOST_HELD_OUT_CELLS = 20_000, 2**24
 
@@ -83,12 +84,10 @@ def estimate(
     target: Target,
 ) -> HeldOut | None:
     """Give each point the held-out loss of what each fold's search found for the same cost."""
-    costs = [point.cost for point in points]
     curves = []
     for own, losses in folds:
-        matches = np.searchsorted([point.cost for point in own], costs, side="right") - 1
         if np.isfinite(losses).all():  # a fold that lacks a class has no AUC
-            curves.append(np.append(losses[matches.clip(0)], losses[-1]))
+            curves.append(np.append(losses[_same_cost(own, points)], losses[-1]))
     if len(curves) < 2:
         return None
     table = np.array(curves)
@@ -99,6 +98,23 @@ def estimate(
     error = np.sqrt(excess.var(axis=0, ddof=1) / len(table) + doubt**2)
     margin = stats.t.ppf(0.95, len(table) - 1) * error
     return HeldOut(metric.name, original, excess.mean(axis=0), margin, relative)
+
+
+def _same_cost(own: Sequence[Point], points: Sequence[Point]) -> Array:
+    """For each of `points`, the dearest of a fold's `own` that costs no more."""
+    costs = [point.cost for point in points]
+    return (np.searchsorted([point.cost for point in own], costs, side="right") - 1).clip(0)
+
+
+def held_out_gaps(
+    pool: Pool, folds: Sequence[Array], by_fold: Sequence[Sequence[Point]], points: Sequence[Point]
+) -> Array:
+    """How far each point's size strays from the whole pool's predictions, on unseen rows."""
+    curves = [
+        _rounds.gaps(pool.take(thinned(pool, rows)), own)[_same_cost(own, points)]
+        for rows, own in zip(folds, by_fold, strict=True)
+    ]
+    return np.mean(curves, axis=0)
 
 
 def excess_by_chance(scorer: Scorer, points: Sequence[Point]) -> Array:
@@ -131,5 +147,32 @@ def choose_size(
     shrink = budget.tolerance is not None or not budget.limits
     clearly_within = excess + margin <= allowance
     while shrink and best > 0 and clearly_within[best - 1] and clearly_within[best]:
+        best -= 1
+    return int(allowed[best])
+
+
+def choose_rounds(
+    allowed: Array, front: Front, held_out: HeldOut, budget: Budget, gaps: Array
+) -> int:
+    """As `choose_size`, for reweighted members, whose front a few rows can end far too soon.
+
+    A size is safe if it is clearly within tolerance, or if it stays that close to the whole
+    model's predictions (`gaps`) and is not clearly worse.
+    """
+    best = max(int((allowed < len(front)).sum()) - 1, 0)
+    excess, margin = held_out.excess[allowed], held_out.margin[allowed]
+    allowance = held_out.allowance(budget.tolerance)
+    # Error rose by up to about twice the gap in Brier score.
+    close = gaps[allowed] <= (allowance if held_out.relative else allowance / 2)
+    safe = np.where(close, excess - margin, excess + margin) <= allowance
+    if not safe[best]:
+        return int(allowed[best + np.argmax([*safe[best:-1], True])])
+    if budget.tolerance is None:
+        if budget.limits:
+            return int(allowed[best])
+        # With a rare class, one round is as often right as the whole model, and ranks far worse.
+        first, last = front.losses[[0, -1]]
+        safe[:best] &= front.losses[allowed[:best]] <= last + _MOST_SKILL_LOST * (first - last)
+    while best > 0 and safe[best - 1]:
         best -= 1
     return int(allowed[best])

@@ -64,7 +64,7 @@ def lightgbm(name, family, stop=False, **case):
                 return model.fit(X, y)
             stopping = [library.early_stopping(5, verbose=False)]
             model.set_params(n_estimators=200)
-            return model.fit(X[:320], y[:320], eval_set=[(X[320:], y[320:])], callbacks=stopping)
+            return model.fit(X[:320], y[:320], eval_X=X[320:], eval_y=y[320:], callbacks=stopping)
 
         return Case(f"lightgbm-{name}", fit, needs="lightgbm", **case)
 
@@ -121,7 +121,9 @@ CASES = [
     lightgbm("multiclass-categories", "LGBMClassifier", **MESSY)(
         class_weight="balanced", **SMALL_GROUPS
     ),
-    lightgbm("binary-early-stop", "LGBMClassifier", stop=True, task="binary", nan=True)(sigmoid=2),
+    lightgbm(
+        "binary-early-stop", "LGBMClassifier", stop=True, task="binary", labels="codes", nan=True
+    )(sigmoid=2),
     lightgbm("forest", "LGBMRegressor", task="regression")(
         boosting_type="rf", subsample=0.7, subsample_freq=1
     ),

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
-from skprune._jit import kernel
+from skprune._jit import int64, kernel
 from skprune._typing import Array
 from skprune.objectives.base import Cursor, Scorer
 
@@ -24,7 +24,7 @@ class LeastSquaresScorer(Scorer):
         self.n_members = n = len(gram)
         self.gram, self.pull, self.constant, self.shift = gram, pull, constant, shift
         # A short walk also pays for sweeping the subset that it starts from.
-        self.effort = 200 + n + n * n / 100
+        self.effort = 20 + n / 2 + n * n / 200
 
     def score_effort(self, size: float) -> float:
         return 2e4 + 10 * size**2 + size**3 / 30
@@ -54,8 +54,7 @@ class _SweepCursor(Cursor):
         self.loss = np.array([scorer.constant])
         rows = np.empty_like(scorer.gram)
         self.state = scorer.gram, rows, self.diagonal, self.pull, self.loss, self.counts
-        for member in np.flatnonzero(counts).tolist():
-            self.move(member, 1)
+        _load(*self.state, np.flatnonzero(counts))
 
     def peek(self, members: Array, steps: Array) -> Array:
         losses = self.loss - self.pull[members] ** 2 / self.diagonal[members]
@@ -63,6 +62,9 @@ class _SweepCursor(Cursor):
 
     def move(self, member: int, step: int) -> None:
         _sweep(*self.state, member)
+
+    def descend(self, bias: Array, order: Array, losses: Array) -> None:
+        _descend(*self.state, bias, order, losses)
 
 
 @kernel
@@ -98,3 +100,39 @@ def _sweep(
     diagonal[member] = own[member] = -1 / pivot
     pull[member] = sign * own_pull / pivot
     inside[member] = sign > 0
+
+
+@kernel
+def _load(
+    gram: Array, rows: Array, diagonal: Array, pull: Array, loss: Array, inside: Array, start: Array
+) -> None:
+    for member in start:
+        _sweep(gram, rows, diagonal, pull, loss, inside, member)
+
+
+@kernel
+def _descend(
+    gram: Array,
+    rows: Array,
+    diagonal: Array,
+    pull: Array,
+    loss: Array,
+    inside: Array,
+    bias: Array,
+    order: Array,
+    losses: Array,
+) -> None:
+    size = 0
+    for member in range(len(gram)):
+        size += inside[member]
+    for index in range(len(order)):
+        best, lowest = int64(0), np.inf
+        while bias[best] == np.inf:
+            best += 1
+        for member in range(len(gram)):
+            tried = bias[member] - pull[member] ** 2 / diagonal[member]
+            if tried < lowest and (size > 1 or not inside[member]):
+                best, lowest = member, tried
+        size += -1 if inside[best] else 1
+        _sweep(gram, rows, diagonal, pull, loss, inside, best)
+        order[index], bias[best], losses[index] = best, np.inf, loss[0] if size else np.inf

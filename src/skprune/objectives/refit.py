@@ -26,9 +26,10 @@ from skprune.target import Target
 
 # A few rounds stray far from the whole model, so the curvature is taken on softened scores.
 _TEMPERATURE = 2
-_LABEL_SHARE, _LABEL_ROWS = 0.8, 500
+# With this many rows, the step towards the labels is halved.
+_LABEL_ROWS = 500
 # Weights are drawn towards 1 as if by this many more rows, on which members are uncorrelated.
-_PRIOR_ROWS, _PRIOR_SHARE = 20, 0.05
+_PRIOR_ROWS, _PRIOR_SHARE = 20, 0.1
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Refit:
     label_share : float
         How much of the step towards the labels to take. 0 only imitates the whole pool.
     guarded : bool
-        Trust few rows less, and keep the labels from moving the intercept and the overall scale,
-        which would undo class weights.
+        Take less of the step on few rows, draw weights towards 1, and keep
+        the labels from changing the model's calibration.
     """
 
     label_share: float
@@ -51,8 +52,10 @@ class Refit:
     def for_objective(cls, objective: Objective, pool: Pool, automatic: bool) -> Refit:
         if not automatic and isinstance(objective, Quadratic | LogLoss):
             return cls(1, guarded=False)
+        if pool.classes is not None:
+            return cls(1)
         # A step towards a regressor's labels is a step towards their mean.
-        return cls(_LABEL_SHARE if pool.classes is not None or isinstance(objective, MSE) else 0)
+        return cls(0.5 if isinstance(objective, MSE) else 0)
 
     def bind_folds(
         self, pool: Pool, target: Target, folds: Sequence[Array], n_jobs: int | None = None
@@ -90,12 +93,13 @@ class Refit:
         # The intercept is always free, so it is solved for here, once.
         inverse = _inverse(products[n:, n:])
         means, own_step = inverse @ products[n:, :n], inverse @ step[n:]
+        own_gain = step[n:] @ own_step
         gram, step = products[:n, :n] - products[:n, n:] @ means, step[:n] - step[n:] @ means
         # A member that is constant on these rows keeps its weight of 1.
         floor = 1e-12 * products.diagonal()[:n].max() or 1.0
         gram += np.diag(ridge * gram.diagonal().clip(0) + floor)
         pull = gram.sum(axis=1) + step
-        constant = float(pull.sum() + step.sum())
+        constant = float(pull.sum() + step.sum() - own_gain)
         return LeastSquaresScorer(gram, pull, constant, partial(_shift, means, own_step))
 
 
@@ -118,14 +122,15 @@ class _Sums:
         curvature, residuals = _expansion(
             pool, target, scores.sum(axis=0, dtype=float) + pool.offset
         )
-        intercepts = np.broadcast_to(np.eye(width)[:, None], (width, n_rows, width))
+        units = np.eye(width) * pool.has_intercept
+        intercepts = np.broadcast_to(units[:, None], (width, n_rows, width))
         columns = np.concatenate([scores, intercepts])
         flat = columns.reshape(len(columns), -1)
         pull = flat @ (residuals * weights[:, None]).ravel()
         if width == pool.n_classes:  # adding the same to every class changes nothing
             columns -= np.einsum("jik,ik->ji", columns, curvature)[:, :, None]
         columns *= np.sqrt(curvature * weights[:, None])
-        return cls(flat @ flat.T, pull, float(weights.sum()), float(weights @ weights))
+        return cls(flat @ flat.T, pull, weights.sum(), weights @ weights)
 
 
 def _expansion(pool: Pool, target: Target, raw: Array) -> tuple[Array, Array]:

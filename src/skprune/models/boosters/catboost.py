@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 
 from skprune._typing import Array
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten, per_node
-from skprune.models.boosters.summed import NativeOrWrapped, is_from
+from skprune.models.boosters.summed import NativeOrWrapped, is_from, plain_numbers
 from skprune.trees.flat import Link, Trees
 
 _PLAIN_LOSSES = "RMSE", "MAE", "Quantile", "Expectile", "MAPE", "Huber", "Lq", "LogCosh"
@@ -37,7 +38,7 @@ class CatBoostAdapter(NativeOrWrapped):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         if not model.is_fitted():
-            raise ValueError(f"This {type(model).__name__} is not fitted. Call its fit first.")
+            raise NotFittedError(f"This {type(model).__name__} is not fitted. Call its fit first.")
         if model.get_text_feature_indices() or model.get_embedding_feature_indices():
             raise self.unsupported("has text or embedding features")
         self.document = _saved(model)
@@ -101,7 +102,7 @@ class CatBoostAdapter(NativeOrWrapped):
         return self.model.predict(X, prediction_type="Class").ravel()
 
     @cached_property
-    def _router(self) -> tuple[Any, Array, Array]:
+    def _numbering(self) -> tuple[Any, Array, Array]:
         """A model to route rows by, each of its leaves' `source_node`, and each tree's first leaf.
 
         CatBoost does not say how it numbers the leaves of other trees than symmetric ones, so
@@ -117,8 +118,11 @@ class CatBoostAdapter(NativeOrWrapped):
         router = self._load([_write_nested(tree, numbers) for tree in self.stored])
         return router, router.get_leaf_values()[::width].astype(np.int32), starts
 
+    def as_float32(self, X: Any) -> Array | None:
+        return plain_numbers(X, self.trees.n_features, self.model.feature_names_)
+
     def stored_leaves(self, X: Any) -> Array:
-        router, nodes, starts = self._router
+        router, nodes, starts = self._numbering
         leaves = router.calc_leaf_indexes(X).reshape(-1, len(self.stored))
         return nodes[leaves.T + starts[:, None]]
 
@@ -139,8 +143,9 @@ class CatBoostAdapter(NativeOrWrapped):
     def write(self, rounds: list[list[NewTree]]) -> Any:
         write = _write_symmetric if self.symmetric else _write_nested
         model = self._load([write(self.stored[tree.source], tree.value) for (tree,) in rounds])
-        if self.symmetric:
-            model.shrink(len(rounds))  # drops the category tables that no tree uses any more
+        # This drops unused category tables. It raises if there are fewer splits than trees.
+        if self.symmetric and sum(np.log2(len(t.left) + 1) - 1 for (t,) in rounds) >= len(rounds):
+            model.shrink(len(rounds))
         settings = deepcopy(self.settings)
         for name in {"iterations", "n_estimators", "num_boost_round", "num_trees"} & set(settings):
             settings[name] = len(rounds)
@@ -187,7 +192,7 @@ def _stored(is_split: Array, tests: Any, values: Any, weights: Any, scale: float
 def _read_symmetric(tree: Json, numeric: list[Json], scale: float) -> StoredTree:
     # The last split gives the top bit of a leaf's number, so it is the root.
     by_level = [_test(split, numeric) for split in [*reversed(tree["splits"] or []), None]]
-    tests = np.repeat(by_level, 2 ** np.arange(len(by_level)), axis=0)
+    tests = np.array(by_level, np.float64).repeat(1 << np.arange(len(by_level)), axis=0)
     is_split = np.arange(len(tests)) < len(tests) // 2
     return _stored(is_split, tests, tree["leaf_values"], tree.get("leaf_weights") or 0, scale)
 

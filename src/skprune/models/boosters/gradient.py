@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -76,6 +77,9 @@ class GradientBoostingAdapter(BoosterAdapter):
                 f"(init={type(self.model.init).__name__}), which only skprune.prune supports."
             )
         return self.trees
+
+    def as_float32(self, X: Any) -> Array | None:
+        return None if sparse.issparse(X) else np.require(self._checked(X), requirements="W")
 
     def stored_leaves(self, X: Any) -> Array:
         rows = self._checked(X)

@@ -56,7 +56,7 @@ class HistGradientBoostingAdapter(BoosterAdapter):
         return isinstance(model, HistGradientBoostingClassifier | HistGradientBoostingRegressor)
 
     @cached_property
-    def _router(self) -> Any:
+    def _numbered(self) -> Any:
         """A model of one round, with a "class" for each tree and node numbers for values."""
         router, trees = copy(self.model), deepcopy(self.stored)
         for tree in trees:
@@ -66,7 +66,7 @@ class HistGradientBoostingAdapter(BoosterAdapter):
         return router
 
     def stored_leaves(self, X: Any) -> Array:
-        return self._router._raw_predict(X).T.astype(np.int32)
+        return self._numbered._raw_predict(X).T.astype(np.int32)
 
     def write(self, rounds: list[list[NewTree]]) -> Any:
         trees = [[_write_tree(tree, self.stored[tree.source]) for tree in own] for own in rounds]

@@ -14,13 +14,13 @@ from scipy import optimize, sparse, special
 
 from skprune._typing import Array, Rows
 from skprune.models.overlap import covers
+from skprune.objectives import MSE, Objective
 from skprune.pool import Pool
 from skprune.target import Target
 
 _MOST_SAMPLED_ROWS = 500
 # Fresh rows give a dispersion of about 1. A finding must be well below this, not merely below 1.
 _LEAST_FRESH_DISPERSION, _MOST_CHANCE = 0.9, 1e-5
-_EXACT = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +41,26 @@ class Record:
     visit: Callable[[Rows], tuple[Array, Array]]
 
 
-def is_training_set(record: Record, pool: Pool, target: Target) -> bool:
+def is_training_set(
+    record: Record, pool: Pool, target: Target, objective: Objective | None
+) -> bool:
     """Whether the rows hold much of the training set, or are a large part of it."""
+    ratio = _rows_per_recorded_row(record, len(target))
+    if not _fills_as_recorded(record, pool, target, ratio):
+        return False
+    # Fresh points of a grid also come close, but late rounds that fit noise do not help them.
+    if pool.classes is not None or ratio > 1.2:
+        return True
+    rows = _sample(pool.n_rows, 4 * _MOST_SAMPLED_ROWS)
+    part, rounds = pool.take(rows).loaded(), np.arange(pool.n_members)
+    early, whole = (
+        (objective or MSE()).loss(target.take(rows), part.combine(rounds < share * len(rounds)))
+        for share in (0.5, 1)
+    )
+    return whole <= early
+
+
+def _fills_as_recorded(record: Record, pool: Pool, target: Target, ratio: float) -> bool:
     # Class weights are not stored, so the weight of each class is fitted.
     group = np.zeros(len(target), np.intp) if target.classes is None else target.values
     n_groups = int(group.max()) + 1
@@ -67,7 +85,6 @@ def is_training_set(record: Record, pool: Pool, target: Target) -> bool:
     if noise <= 0:
         return False
     dispersion = ((sums @ scale - cover) ** 2 / cover).sum() / noise
-    ratio = _rows_per_recorded_row(record, len(target))
     dispersion /= 1 + ratio
     if dispersion > _LEAST_FRESH_DISPERSION:
         return False
@@ -75,9 +92,7 @@ def is_training_set(record: Record, pool: Pool, target: Target) -> bool:
     if freedom < 1:
         return False
     chance = special.chdtr(freedom, freedom * dispersion / _LEAST_FRESH_DISPERSION)
-    # Evenly spaced fresh rows, such as a grid, also come close. Late rounds do not help them.
-    may_be_a_grid = dispersion > _EXACT and ratio < 1.2
-    return bool(chance < _MOST_CHANCE and (not may_be_a_grid or _late_rounds_help(pool, target)))
+    return bool(chance < _MOST_CHANCE)
 
 
 def _as_counts(record: Record, arrived: Array, sums: Array) -> Iterator[tuple[Array, Array]]:
@@ -92,8 +107,8 @@ def _as_counts(record: Record, arrived: Array, sums: Array) -> Iterator[tuple[Ar
 
 def _rows_per_recorded_row(record: Record, n_rows: int) -> float:
     """The record's noise over the rows' own. It is unknown, and so 0, if rows were weighted."""
-    _, amounts = record.visit(np.zeros(1, np.intp))
-    counts = record.cover[record.tree == 0] / amounts[0, 0]
+    _, amounts = record.visit(_sample(n_rows, 32))
+    counts = record.cover[record.tree == 0] / amounts[0].min()
     whole = counts.sum() >= 1 and np.allclose(counts, counts.round(), rtol=1e-5, atol=0)
     return n_rows / counts.sum() if whole else 0.0
 
@@ -115,12 +130,3 @@ def _freedom(record: Record, known: Array, row_scale: Array) -> float:
     own = products.diagonal()
     squares = (products**2).sum() - (own @ own) * (1 - len(rows) / len(row_scale))
     return float(own.sum() ** 2 / squares) if squares > 0 else 0.0
-
-
-def _late_rounds_help(pool: Pool, target: Target) -> bool:
-    rows = _sample(pool.n_rows, 4 * _MOST_SAMPLED_ROWS)
-    part, truth = pool.take(rows).loaded(), target.values[rows]
-    truth = truth if pool.classes is None else np.eye(pool.n_classes)[truth]
-    rounds = np.arange(pool.n_members)
-    early, whole = (part.combine(rounds < share * len(rounds)) for share in (0.5, 1))
-    return bool(((whole - truth) ** 2).sum() <= ((early - truth) ** 2).sum())

@@ -9,14 +9,16 @@ from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 
-from skprune._jit import kernel
+from skprune._jit import kernel, uint64
 from skprune._rows import count_rows, take_rows
 from skprune._typing import Array, Rows
 from skprune.models.base import Adapter, Overlap
 from skprune.models.boosters.nodes import NewTree, as_rounds, per_node, positions
 from skprune.models.boosters.overlap import Record, is_training_set
+from skprune.models.boosters.routing import Router
 from skprune.objectives import MAE
 from skprune.objectives.pinball import Pinball
 from skprune.pool import LazyRows, Pool
@@ -32,6 +34,7 @@ class BoosterAdapter(Adapter):
     trees: Trees
     #: How many of the first trees' records the test for training rows uses.
     n_trees_tested = 200
+    symmetric = False
 
     @abstractmethod
     def stored_leaves(self, X: Any) -> Array:
@@ -88,11 +91,22 @@ class BoosterAdapter(Adapter):
             )
         return self.trees
 
+    def as_float32(self, X: Any) -> Array | None:
+        """The matrix that the library would route, or None to leave `X` to the library."""
+        return None
+
+    @cached_property
+    def _router(self) -> Router:
+        return Router.of(self.trees, self.symmetric)
+
     @cached_property
     def _positions(self) -> tuple[Array, Array]:
         return positions(self.trees)
 
     def tree_leaves(self, X: Any) -> Array:
+        rows = None if self.trees.irregular else self.as_float32(X)
+        if rows is not None:
+            return self._router.leaves(rows)
         table, starts = self._positions
         return table[self.stored_leaves(X) + starts[:, None]]
 
@@ -131,7 +145,8 @@ class BoosterAdapter(Adapter):
             return cell[leaves], self.covers(leaves, offsets[rows], target.take(rows))
 
         tree = np.searchsorted(trees.bounds, nodes, side="right") - 1
-        if is_training_set(Record(trees.cover[nodes] * counted, tree, visit), pool, target):
+        record = Record(trees.cover[nodes] * counted, tree, visit)
+        if is_training_set(record, pool, target, self.objective):
             return Overlap(obstacle="each round of a booster builds on the rows of those before")
         return None
 
@@ -165,6 +180,18 @@ def is_from(model: Any, library: str, *names: str) -> bool:
     return isinstance(model, tuple(getattr(module, name, ()) for name in names))
 
 
+def plain_numbers(X: Any, n_features: int, names: Any) -> Array | None:
+    """`X` in float32, if it is an array of numbers or a frame of them with these column names."""
+    if isinstance(X, pd.DataFrame) and list(map(str, X.columns)) == names:
+        dtypes = set(X.dtypes)
+    elif type(X) is np.ndarray and X.shape[1:] == (n_features,):
+        dtypes = {X.dtype}
+    else:
+        return None
+    numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
+    return np.require(X, np.float32, "CWE") if numeric else None
+
+
 def _values(link: Any, raw: Array) -> Array:
     linked = apply_link(link, raw)
     return linked[:, 1] if link == "sigmoid" else linked
@@ -173,7 +200,8 @@ def _values(link: Any, raw: Array) -> Array:
 @kernel
 def _spread(leaves: Array, member: Array, column: Array, value: Array, block: Array) -> None:
     for tree in range(len(leaves)):
-        own, first = block[member[tree]], column[tree]
-        for row in range(leaves.shape[1]):
-            for output in range(value.shape[1]):
-                own[row, first + output] = value[leaves[tree, row], output]
+        own, reached = block[member[tree]], leaves[tree]
+        for output in range(value.shape[1]):
+            into = uint64(column[tree] + output)
+            for row in range(len(reached)):
+                own[row, into] = value[uint64(reached[row]), output]

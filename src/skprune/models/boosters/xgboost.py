@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 
 from skprune._typing import Array
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten
-from skprune.models.boosters.summed import NativeOrWrapped, is_from
+from skprune.models.boosters.summed import NativeOrWrapped, is_from, plain_numbers
 from skprune.target import Target
 from skprune.trees.flat import Link, apply_link
 
@@ -127,6 +127,9 @@ class XGBoostAdapter(NativeOrWrapped):
             return special.softmax(self.booster.predict(self._matrix(X), output_margin=True), 1)
         return self.booster.predict(self._matrix(X))
 
+    def as_float32(self, X: Any) -> Array | None:
+        return plain_numbers(X, self.trees.n_features, self.booster.feature_names)
+
     def stored_leaves(self, X: Any) -> Array:
         rounds = (0, self.n_rounds)
         leaves = self.booster.predict(self._matrix(X), pred_leaf=True, iteration_range=rounds)
@@ -142,14 +145,18 @@ class XGBoostAdapter(NativeOrWrapped):
         return hessians
 
     def _hessians(self, raw: Array, y: Array) -> Array:
+        settings = self.document["learner"]["objective"]
         if self.trees.link == "identity":
             return np.ones_like(raw)
         if self.trees.link == "exp":
-            tweedie = self.document["learner"]["objective"].get("tweedie_regression_param", {})
+            tweedie = settings.get("tweedie_regression_param", {})
             power = float(tweedie.get("tweedie_variance_power", 1 + (self.loss == "reg:gamma")))
             return np.exp((1 - power) * raw) * ((power - 1) * y + (2 - power) * np.exp(raw))
         shares = apply_link(self.trees.link, raw)
-        return shares * (1 - shares) * (2 if self.trees.link == "softmax" else 1)
+        if self.trees.link == "softmax":
+            return 2 * shares * (1 - shares)
+        positive = float(settings["reg_loss_param"]["scale_pos_weight"])
+        return shares * (1 - shares) * np.where(y == 1, positive, 1)
 
     def write(self, rounds: list[list[NewTree]]) -> Any:
         import xgboost
@@ -169,7 +176,8 @@ class XGBoostAdapter(NativeOrWrapped):
             _dart_holder(learner)["weight_drop"] = [1.0] * len(trees)
         for stale in ("best_iteration", "best_score", "best_ntree_limit"):
             learner["attributes"].pop(stale, None)
-        booster = xgboost.Booster(model_file=bytearray(json.dumps(document), "ascii"))
+        text = json.dumps(document, ensure_ascii=False)  # XGBoost does not read \u escapes
+        booster = xgboost.Booster(model_file=bytearray(text, "utf-8"))
         booster.set_param("nthread", self.threads)
         if not self.wrapped:
             return booster
