@@ -92,9 +92,9 @@ def main(table, folder, seed):
     print(f"Forest:     {forest.score(X[test], y[test]):.2%} accuracy, {n_nodes:,} nodes")
     print(f"Compiled C: {np.mean(labels == y[test]):.2%} accuracy, {result.n_nodes:,} nodes")
     print(f"Size:       {size:,} bytes, from {folder / 'activity.h'}")
-    print(
-        f"It gives Python's label on {np.mean(labels == result.model.predict(X[test])):.2%} of rows"
-    )
+    tied = np.diff(np.sort(result.model.predict_proba(X[test])))[:, -1] < 2e-4
+    differs = labels != result.model.predict(X[test])
+    print(f"Unlike Python on {differs.sum()} rows, of which {(differs & tied).sum()} are ties")
 
 
 if __name__ == "__main__":

@@ -170,7 +170,8 @@ def test_leaves_on_a_grid_are_stored_in_its_few_bits(tmp_path):
         value = member.tree_.value
         value[:] = 0.01 * np.diff(np.round(value.cumsum(axis=2) * 600), prepend=0) / 600 + 0.33
     model = CalibratedClassifierCV(FrozenEstimator(model), method="temperature").fit(X, y)
-    assert bits_each(pack(read_plan(model, "float32").parts[0]).leaves) == 10
+    leaves = pack(read_plan(model, "float32").parts[0]).leaves
+    assert (bits_each(leaves), leaves.shape[1]) == (10, 2)
     assert_same(in_c, model, X.astype(np.float32), tmp_path)
 
 

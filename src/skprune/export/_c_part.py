@@ -130,7 +130,7 @@ def part_source(part: Part, tables: Tables, n_outputs: int) -> str:
     index = "split" if tables.threshold_of is None else "~threshold_of[split]"
     total = type_name(total_type(part, tables))
     # A leaf that fills a row's totals is read once for all the rows that reach it.
-    fills = tables.leaves is not None and tables.leaves.shape[1] == part.width
+    fills = tables.leaves is not None and not part.trees.column.any()
     add_to_listed = Template(_ADD_ONE_TO_ALL if fills else _ADD_EACH).substitute(
         total=total, width=part.width, place=f"list[to + i] / @N_FEATURES * {part.width}"
     )
@@ -197,10 +197,15 @@ def _each(width: int) -> str:
 def _finish(part: Part, tables: Tables, n_outputs: int, arrays: dict[str, Any]) -> list[str]:
     """The statements that turn totals into output. Their tables go into `arrays`."""
     real, width = real_of(part), part.width
-    score = f"({type_name(real)})total[k] / {literal(real(tables.unit))}"
+    lines, total = [], f"({type_name(real)})total[k]"
+    if tables.row_sum:
+        last = f"s[{width - 1}]"
+        lines = [f"{last} = {tables.row_sum};", f"{_each(width - 1)} {last} -= s[k] = {total};"]
+        total = "s[k]"
+    score = f"{total} / {literal(real(tables.unit))}"
     if tables.offset.any():
         score += f" + {_constant('offset', tables.offset.astype(real), arrays)}"
-    lines = [f"{_each(width)} s[k] = {score};"]
+    lines.append(f"{_each(width)} s[k] = {score};")
     for index, step in enumerate(part.steps):
         lines += _step(step, f"step{index}", width, real, arrays)
         width += step.operation == "complement"

@@ -31,6 +31,8 @@ class Tables:
         A score is ``offset + total / unit``, where `total` sums the leaves.
     depth : int
         The most splits that a row meets in one tree.
+    row_sum : int or None
+        What every row's totals add up to, if they all agree. `leaves` then lacks its last column.
     """
 
     roots: Array
@@ -44,6 +46,7 @@ class Tables:
     unit: float
     offset: Array
     depth: int
+    row_sum: int | None
 
 
 def narrowest(values: Array) -> Array:
@@ -70,10 +73,12 @@ def pack(part: Part) -> Tables:
 
     values, unit, offset = _round_leaves(part)
     leaves: Array | None
-    first_leaf = None
+    first_leaf = row_sum = None
     if values.shape[1] > 1 and _are_votes(values):
         leaves, numbers, unit = None, values.argmax(axis=1), unit / float(values.max())
     else:
+        if row_sum := _row_sum(part, values):
+            values = values[:, :-1]
         leaves, numbers = np.unique(values, axis=0, return_inverse=True)
         # Leaves that seldom repeat are better numbered within each tree: the links are narrower.
         starts = narrowest(np.searchsorted(tree[at_leaf], np.arange(trees.n_trees)))
@@ -97,6 +102,7 @@ def pack(part: Part) -> Tables:
         unit=unit,
         offset=offset,
         depth=depth,
+        row_sum=row_sum,
     )
 
 
@@ -121,6 +127,17 @@ def _are_votes(values: Array) -> bool:
     return bool(
         (((values == values.max()).sum(axis=1) == 1) & ((values > 0).sum(axis=1) == 1)).all()
     )
+
+
+def _row_sum(part: Part, values: Array) -> int | None:
+    if values.shape[1] == 1 or values.dtype.kind == "f":
+        return None
+    sums = values.sum(axis=1, dtype=np.int64)
+    tree = part.tree_of[part.trees.left < 0]
+    by_tree = sums[np.searchsorted(tree, np.arange(part.trees.n_trees))]
+    # Below 2**24, even float32 finds the last total exactly.
+    usable = (sums == by_tree[tree]).all() and 0 < by_tree.sum() < 2**24
+    return int(by_tree.sum()) if usable else None
 
 
 def _breadth_first(part: Part) -> tuple[Array, int]:

@@ -31,6 +31,8 @@ from skprune.trees.flat import Trees
 _SINGLE_TREES = DecisionTreeClassifier, DecisionTreeRegressor
 
 
+# The float next to a threshold of 0 is an underflow, which some programs set NumPy to raise on.
+@np.errstate(under="ignore")
 def read_plan(model: Any, dtype: Any) -> Plan:
     """What to export for `model`, taking rows of `dtype`. It has been checked against the model."""
     if dtype is None or dtype not in ("float32", "float64", np.float32, np.float64):
