@@ -18,6 +18,14 @@ from skprune._labels import check_classes, encode_votes
 from skprune._lazy import LazyRows, as_indices, from_bits, read_rows, view_rows
 from skprune._limits import check_memory, check_size
 from skprune._partitions import Partitions, is_dask
+from skprune._predictions import (
+    as_finite,
+    as_floats,
+    check_member_weights,
+    check_probabilities,
+    check_shape,
+    holds_text,
+)
 from skprune._threads import thread_map
 from skprune._typing import Array, Rows
 from skprune.target import Target
@@ -111,10 +119,10 @@ class Pool:
                 _, classes = encode_votes(np.concatenate(found)[None], None)
             return _remote(pieces, cls.from_votes, classes=classes, member_weights=member_weights)
         # NumPy would turn a NaN among strings into the label "nan".
-        labels = np.asarray(votes, dtype=object if _holds_text(votes) else None)
-        _check_shape("votes", labels, "members", "rows")
+        labels = np.asarray(votes, dtype=object if holds_text(votes) else None)
+        check_shape("votes", labels, "members", "rows")
         codes, known = encode_votes(labels, classes)
-        return cls(codes, "votes", known, _say(member_weights, len(codes)))
+        return cls(codes, "votes", known, check_member_weights(member_weights, len(codes)))
 
     @classmethod
     def from_probabilities(
@@ -132,30 +140,30 @@ class Pool:
         if is_dask(probabilities):
             options = {"classes": classes, "member_weights": member_weights}
             return _remote(_by_rows(probabilities), cls.from_probabilities, **options)
-        given = _floats(probabilities)
+        given = as_floats(probabilities)
         held: Array | LazyRows = given
         if given.ndim == 2:
-            _check_shape("probabilities", given, "members", "rows")
+            check_shape("probabilities", given, "members", "rows")
             held = LazyRows((*given.shape, 2), partial(_both_classes, given), in_memory=True)
         else:
-            _check_shape("probabilities", given, "members", "rows", "classes")
+            check_shape("probabilities", given, "members", "rows", "classes")
         known = np.arange(held.shape[2]) if classes is None else check_classes(classes)
         if len(known) != held.shape[2]:
             raise ValueError(
                 f"probabilities has {held.shape[2]} columns, but classes names {len(known)}: "
                 f"{listing(known)}. Give one label for each column, in the columns' order."
             )
-        _check_probabilities(given)
-        return cls(held, "probabilities", known, _say(member_weights, len(given)))
+        check_probabilities(given)
+        return cls(held, "probabilities", known, check_member_weights(member_weights, len(given)))
 
     @classmethod
     def from_values(cls, values: ArrayLike, *, member_weights: ArrayLike | None = None) -> Pool:
         """Regression predictions of shape (members, rows), combined by their mean."""
         if is_dask(values):
             return _remote(_by_rows(values), cls.from_values, member_weights=member_weights)
-        given = _numbers("values", values)
-        _check_shape("values", given, "members", "rows")
-        return cls(given, "values", None, _say(member_weights, len(given)))
+        given = as_finite("values", values)
+        check_shape("values", given, "members", "rows")
+        return cls(given, "values", None, check_member_weights(member_weights, len(given)))
 
     @classmethod
     def from_scores(
@@ -171,13 +179,13 @@ class Pool:
         `link` turns the sums, of shape (rows, outputs), into probabilities of `classes` or, for
         regression, into values. Without it the sum is the value.
         """
-        given = _numbers("scores", scores)
+        given = as_finite("scores", scores)
         given = given[:, :, None] if given.ndim == 2 else given
-        _check_shape("scores", given, "members", "rows", "outputs")
+        check_shape("scores", given, "members", "rows", "outputs")
         if link is None and (classes is not None or given.shape[2] > 1):
             raise ValueError("Scores of a classifier need a link that gives probabilities.")
         known = None if classes is None else check_classes(classes)
-        start = np.broadcast_to(_numbers("offset", offset), given.shape[1:])
+        start = np.broadcast_to(as_finite("offset", offset), given.shape[1:])
         return cls(given, "scores", known, offset=start, link=link)
 
     @property
@@ -322,7 +330,7 @@ class Pool:
             _count_votes(block, say, total)
         else:
             total = np.zeros(block.shape[1:])
-            _add_up(block.reshape(len(block), -1), say, total.reshape(-1))
+            add_up(block.reshape(len(block), -1), say, total.reshape(-1))
         if self.offset is None:
             return total / say.sum()
         total += self.offset[rows] + np.asarray(shift)
@@ -346,7 +354,7 @@ def _count_votes(votes: Array, say: Array, total: Array) -> None:
 
 
 @kernel
-def _add_up(cells: Array, say: Array, total: Array) -> None:
+def add_up(cells: Array, say: Array, total: Array) -> None:
     for member in range(cells.shape[0]):
         weight = say[member]
         if weight != 0:
@@ -394,60 +402,3 @@ def _read_remote(pools: Partitions, rows: Rows) -> Array:
 def _both_classes(positive: Array, rows: Rows) -> Array:
     block = read_rows(positive, rows)
     return np.stack([1 - block, block], axis=2)
-
-
-def _holds_text(votes: Any) -> bool:
-    if not isinstance(votes, list | tuple):
-        return False
-    return any(
-        isinstance(row, list | tuple) and any(isinstance(vote, str) for vote in row)
-        for row in votes
-    )
-
-
-def _say(member_weights: ArrayLike | None, n_members: int) -> Array | None:
-    if member_weights is None:
-        return None
-    weights = check_amounts("member_weights", member_weights, n_members, "member")
-    if not weights.all():
-        raise ValueError("member_weights holds a zero. Leave members with no say out of the pool.")
-    return None if (weights == weights[0]).all() else weights
-
-
-def _floats(given: ArrayLike) -> Array:
-    array = np.asarray(given)
-    return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
-
-
-def _numbers(name: str, given: ArrayLike) -> Array:
-    array = _floats(given)
-    # A sum finds NaN and infinity without a copy of a memory-mapped array.
-    with np.errstate(invalid="ignore"):
-        finite = np.isfinite(array.sum(dtype=np.float64))
-    if not finite:
-        raise ValueError(
-            f"{name} holds NaN or infinity. Every member needs a finite prediction for every "
-            "row: drop those members or rows."
-        )
-    return array
-
-
-def _check_shape(name: str, array: Array, *axes: str) -> None:
-    if array.ndim != len(axes):
-        raise ValueError(f"{name} has shape {array.shape}, but needs ({', '.join(axes)}).")
-    for axis, length in zip(axes, array.shape, strict=True):
-        if length == 0:
-            raise ValueError(f"{name} has no {axis} (shape {array.shape}). It needs at least one.")
-
-
-def _check_probabilities(probabilities: Array) -> None:
-    ones = np.ones(probabilities.shape[-1], probabilities.dtype)
-    for member, own in enumerate(probabilities):
-        off_sum = own.ndim == 2 and np.abs(own @ ones - 1).max() > 1e-2
-        if off_sum or not (own.min() >= -1e-6 and own.max() <= 1 + 1e-6):
-            _numbers("probabilities", own)
-            raise ValueError(
-                f"Member {member}'s probabilities run from {own.min():g} to {own.max():g}, but "
-                "must lie in [0, 1] and sum to 1 on each row. Pass predict_proba's output, not "
-                "scores or percentages."
-            )

@@ -13,6 +13,7 @@ from skprune.objectives.error import Error
 from skprune.objectives.lift import Lift, lift_at
 from skprune.objectives.log_loss import LogLoss
 from skprune.objectives.mae import MAE
+from skprune.objectives.pinball import Pinball
 from skprune.objectives.quadratic import MSE, Brier
 from skprune.objectives.roc_auc import RocAuc
 
@@ -28,6 +29,7 @@ __all__ = [
     "Lift",
     "LogLoss",
     "Objective",
+    "Pinball",
     "RocAuc",
     "Scorer",
     "as_objective",

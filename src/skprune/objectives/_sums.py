@@ -10,7 +10,7 @@ from skprune._jit import kernel
 from skprune._limits import check_memory
 from skprune._typing import Array
 from skprune.objectives.base import Cursor, Scorer
-from skprune.pool import Pool, _add_up
+from skprune.pool import Pool, add_up
 
 # The Python around one call of `flips`.
 _CALL_EFFORT = 4e4
@@ -59,7 +59,7 @@ class SumScorer(Scorer):
     def add_up(self, counts: Array) -> tuple[Array, float]:
         """A subset's summed cells and say, by the same arithmetic as `Pool.combine`."""
         total, say = np.zeros(self.cells.shape[1]), counts * self.say
-        _add_up(self.cells, say, total)
+        add_up(self.cells, say, total)
         return total, float(say.sum())
 
     def score(self, counts: Array) -> Array:

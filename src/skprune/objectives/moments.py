@@ -77,13 +77,13 @@ def _of_block(pool: Pool, target: Target) -> Moments:
         _add_vote_products(np.ascontiguousarray(block.T), target.values, weights, scratch, products)
         products += np.tril(products, -1).T
     elif pool.kind == "votes":
-        products = _products(block != target.values, target.sample_weight)
+        products = weighted_products(block != target.values, target.sample_weight)
     else:
         residuals = _residuals(block, target)
         if unseen is not None:
             residuals *= unseen[:, :, None]
-        products = _products(residuals, target.sample_weight)
-    support = weights.sum() if unseen is None else _products(unseen, target.sample_weight)
+        products = weighted_products(residuals, target.sample_weight)
+    support = weights.sum() if unseen is None else weighted_products(unseen, target.sample_weight)
     return Moments(products, support, float(weights.sum()), float(weights @ weights))
 
 
@@ -96,7 +96,7 @@ def _residuals(block: Array, target: Target) -> Array:
     return block - np.eye(block.shape[2])[target.values]
 
 
-def _products(columns: Array, weights: Array | None) -> Array:
+def weighted_products(columns: Array, weights: Array | None) -> Array:
     if weights is None and columns.dtype == bool:
         products = np.empty((len(columns), len(columns)))
         _count_common_bits(pack_words(columns), products)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -95,6 +95,8 @@ class Search(ABC):
     """A selection method and its settings. It is immutable, so one object serves many runs."""
 
     name: ClassVar[str]
+    #: What it uses besides the scorer: nothing, sums by `Pool.total`, or the pool's rows.
+    needs: ClassVar[Literal["scorer", "sums", "rows"]] = "rows"
 
     def check(self, pool: Pool, objective: Objective) -> None:  # noqa: B027
         """Refuse, before any slow work, a pool or objective that this method cannot serve."""

@@ -38,6 +38,7 @@ class Caruana(Search):
     steps: int = 100
     n_initial: int = 1
     name = "caruana"
+    needs = "scorer"
 
     def __post_init__(self) -> None:
         check_count("max_members", self.max_members)

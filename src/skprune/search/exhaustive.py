@@ -18,6 +18,7 @@ class Exhaustive(Search):
     """The exact front, for pools of at most 24 members."""
 
     name = "exhaustive"
+    needs = "scorer"
 
     def check(self, pool: Pool, objective: Objective) -> None:
         if pool.n_members > MOST_MEMBERS:

@@ -10,7 +10,7 @@ import numpy as np
 from skprune._checks import look_up
 from skprune._limits import check_memory
 from skprune._typing import Array
-from skprune.objectives.moments import _products
+from skprune.objectives.moments import weighted_products
 from skprune.pool import Pool
 from skprune.target import Target
 
@@ -71,5 +71,7 @@ def _of_block(balanced: bool, pool: Pool, target: Target) -> Overlaps:
     both_wrong = np.zeros((len(weight), pool.n_members, pool.n_members))
     for group in np.flatnonzero(weight):
         rows = np.flatnonzero(groups == group)
-        both_wrong[group] = _products(wrong.take(rows, axis=1), target.take(rows).sample_weight)
+        both_wrong[group] = weighted_products(
+            wrong.take(rows, axis=1), target.take(rows).sample_weight
+        )
     return Overlaps(both_wrong, weight)

@@ -64,6 +64,7 @@ class PEP(Search):
     weigh_costs: bool = False
     restarts: int = 1
     name = "pep"
+    needs = "scorer"
 
     def __post_init__(self) -> None:
         if self.iterations != "published":

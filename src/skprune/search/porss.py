@@ -32,6 +32,7 @@ class PORSS(Search):
     crossover: str = "one_point"
     iterations: int | None = None
     name = "porss"
+    needs = "scorer"
 
     def __post_init__(self) -> None:
         check_count("max_members", self.max_members)

@@ -23,6 +23,7 @@ class ReduceError(Ordering):
 
     max_members: int | None = None
     name = "reduce_error"
+    needs = "scorer"
 
     def run(self, problem: Problem) -> Proposals:
         # With this criterion the shared loop is the walk from the empty set, which is compiled.
@@ -43,6 +44,7 @@ class BestIndividual(Ordering):
 
     max_members: int | None = 1
     name = "best_individual"
+    needs = "scorer"
 
     def opening(self, growth: Growth) -> Array:
         return best_alone(growth)

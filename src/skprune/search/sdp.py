@@ -55,6 +55,7 @@ class SDP(Search):
     normalisation: str = "mean"
     balanced: bool = False
     name = "sdp"
+    needs = "sums"
 
     def __post_init__(self) -> None:
         if self.sizes is not None:

@@ -25,6 +25,7 @@ class SEP(Search):
 
     iterations: int | None = None
     name = "sep"
+    needs = "scorer"
 
     def __post_init__(self) -> None:
         check_count("iterations", self.iterations)
@@ -54,6 +55,7 @@ class EA(Search):
 
     evaluations: int | None = None
     name = "ea"
+    needs = "scorer"
 
     def __post_init__(self) -> None:
         check_count("evaluations", self.evaluations)
