@@ -12,8 +12,8 @@ from skprune._clock import start_clock
 from skprune._compress.native import Builder
 from skprune._compress.path import Path
 from skprune._compress.reference import Reference, Scale
-from skprune._compress.sizes import Sizes
-from skprune._compress.tracks import Labelled, Planner
+from skprune._compress.sizes import Sizes, Yardstick
+from skprune._compress.tracks import Course, Labelled, Planner
 from skprune._compress.twin import settings_of
 from skprune._limits import check_memory
 from skprune._prune import checked_target
@@ -103,67 +103,75 @@ def compress(
     """
     budget = Budget(max_members, max_nodes, max_bytes, None, tolerance)
     rng = as_generator(random_state)
-    with start_clock("compress", None, progress) as clock:
-        wrapped = unwrap(model)
-        adapter = adapt(wrapped.ensemble)
-        _check_supported(adapter)
-        trees, X = adapter.read_trees(), as_table(X)
-        target = checked_target(y, adapter.classes, count_rows(X), sample_weight, groups)
-        check_memory(
-            _BYTES_PER_LEAF * trees.n_trees * len(target),
-            f"Compressing {trees.n_trees:,} trees on {len(target):,} rows",
-            "Pass a sample of the rows, and other rows as validation=.",
-        )
-        rows = Labelled(wrapped.transform(X), target)
-        reference = Reference(adapter, trees, Scale.of(trees, target))
-        _check_classes(reference, target)
-        builder = Builder(wrapped, reference, spread_rows(rows.X, _CHECKED_ROWS)[1])
-        builder.check()
-        whole_trees = not getattr(adapter, "cuts_trees", True)
-        least = int(np.bincount(trees.member).min()) + 2
-        if max_nodes is not None and max_nodes < min(least, trees.n_nodes) and not whole_trees:
-            raise budget.refuse("max_nodes", min(least, trees.n_nodes))
+    wrapped = unwrap(model)
+    adapter = adapt(wrapped.ensemble)
+    _check_supported(adapter)
+    trees, X = adapter.read_trees(), as_table(X)
+    target = checked_target(y, adapter.classes, count_rows(X), sample_weight, groups)
+    check_memory(
+        _BYTES_PER_LEAF * trees.n_trees * len(target),
+        f"Compressing {trees.n_trees:,} trees on {len(target):,} rows",
+        "Pass a sample of the rows, and other rows as validation=.",
+    )
+    whole_trees = not getattr(adapter, "cuts_trees", True)
+    least = min(int(np.bincount(trees.member).min()) + 2, trees.n_nodes)
+    if max_nodes is not None and max_nodes < least and not whole_trees:
+        raise budget.refuse("max_nodes", least)
+    rows = Labelled(wrapped.transform(X), target)
+    reference = Reference(adapter, trees, Scale.of(trees, target))
+    _check_classes(reference, target)
+    builder = Builder(wrapped, reference, spread_rows(rows.X, _CHECKED_ROWS)[1])
+    builder.check()
+    planner = _planner(wrapped, reference, rows, validation, groups, rng)
 
-        held = None if validation is None else _checked_validation(validation, wrapped, adapter)
-        seen = _seen(wrapped, adapter, rows)
-        whole_training_set = seen and _all_of_them(wrapped, adapter, len(target))
-        if not target.weights.all():
-            counted = np.flatnonzero(target.weights)
-            rows, groups = (
-                rows.take(counted),
-                None if groups is None else np.asarray(groups)[counted],
-            )
-        imitates = adapter.classes is None and not _predicts_the_mean(adapter.model)
-        planner = Planner(
-            reference,
-            rows,
-            held,
-            groups,
-            seen,
-            whole_training_set,
-            imitates,
-            wrapped.calibrated,
-            rng,
-        )
-        stages, metric, level = [], "mse" if adapter.classes is None else "error", np.nan
-        basis = None if adapter.classes is not None else 0.0
-        if (trees.left >= 0).any():
+    stages, yardstick = [], Yardstick("mse" if adapter.classes is None else "error", np.nan, None)
+    if (trees.left >= 0).any():
+        with start_clock("compress", None, progress) as clock:
             course = planner.course()
             stages = list(Path(course, whole_trees, n_jobs).stages(max_nodes, max_members, clock))
-            level = course.judge.original * reference.scale.unit**2
-            basis = None if basis is None else level
-            if course.judge.imitates:
-                metric, level = "drift", 0.0
-                if basis is not None:
-                    own = held or rows
-                    basis = own.target.mean(
-                        (adapter.predict(own.X).ravel() - own.target.values) ** 2
-                    )
-            elif course.weighted:
-                metric = "weighted error"
-    sizes = Sizes(model, builder, rows, stages, metric, level, basis)
+        yardstick = _yardstick(planner, course)
+    sizes = Sizes(model, builder, planner.rows, stages, yardstick)
     sizes.seen = SeenRows.of(X) if validation is None else SeenRows.of(X, as_table(validation[0]))
     return sizes.result(budget)
+
+
+def _planner(
+    wrapped: Unwrapped,
+    reference: Reference,
+    rows: Labelled,
+    validation: Any,
+    groups: ArrayLike | None,
+    rng: np.random.Generator,
+) -> Planner:
+    adapter = reference.adapter
+    held = None if validation is None else _checked_validation(validation, wrapped, adapter)
+    seen, counted = _seen(wrapped, adapter, rows), np.flatnonzero(rows.target.weights)
+    return Planner(
+        reference,
+        rows if len(counted) == len(rows.target) else rows.take(counted),
+        held,
+        None if groups is None else np.asarray(groups)[counted],
+        seen=seen,
+        whole_training_set=seen and _all_of_them(wrapped, adapter, len(rows.target)),
+        imitates=adapter.classes is None and not _predicts_the_mean(adapter),
+        recalibrated=wrapped.calibrated,
+        rng=rng,
+    )
+
+
+def _yardstick(planner: Planner, course: Course) -> Yardstick:
+    adapter, judge = planner.reference.adapter, course.judge
+    if not judge.imitates:
+        level = judge.original * planner.reference.scale.unit**2
+        if adapter.classes is None:
+            return Yardstick("mse", level, level)
+        return Yardstick("weighted_error" if course.weighted else "error", level, None)
+    if adapter.classes is not None:
+        return Yardstick("drift", 0.0, None)
+    # On training rows this is too low, which only makes the tolerance stricter.
+    rows = planner.validation or planner.rows
+    squares = (adapter.predict(rows.X).ravel() - rows.target.values) ** 2
+    return Yardstick("drift", 0.0, rows.target.mean(squares))
 
 
 def _check_supported(adapter: Adapter) -> None:
@@ -198,7 +206,7 @@ def _check_classes(reference: Reference, target: Target) -> None:
 def _checked_validation(validation: Any, wrapped: Unwrapped, adapter: Adapter) -> Labelled:
     if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
         raise TypeError(
-            f"validation must be (X, y) or (X, y, sample_weight); got a {type(validation).__name__}."
+            f"validation must be (X, y) or (X, y, sample_weight); got {type(validation).__name__}."
         )
     X, y, weights = (*validation, None)[:3]
     X = as_table(X)
@@ -225,9 +233,11 @@ def _all_of_them(wrapped: Unwrapped, adapter: Adapter, n_rows: int) -> bool:
     return not resampled and n_rows >= 0.8 * getattr(adapter.model, "_n_samples", 0)
 
 
-def _predicts_the_mean(model: Any) -> bool:
+def _predicts_the_mean(adapter: Adapter) -> bool:
     """False for a quantile or a median, which a refit on the labels would turn into a mean."""
-    settings = settings_of(model)
+    if adapter.objective is not None:
+        return False
+    settings = settings_of(adapter.model)
     losses = [value for name, value in settings.items() if name.split("__")[-1] in _LOSS_SETTINGS]
     return not any(
         callable(v) or any(word in str(v).lower() for word in _NOT_THE_MEAN) for v in losses

@@ -77,7 +77,7 @@ def _boosters(model: Any, most_nodes: int) -> list[Recipe]:
 
 
 def _best(recipes: list[Recipe], rows: Labelled) -> Any:
-    """The recipe that does best on a quarter of the rows, trained on them all. None if none runs."""
+    """The recipe that does best on a quarter of the rows, trained on them all, or None."""
     target = rows.target
     folds = make_folds(target, 4, None, np.random.default_rng(0))
     if not recipes or not folds:

@@ -20,6 +20,8 @@ from skprune.trees.flat import Trees, apply_link
 # The calibrator takes logarithms of the squeezed probabilities. Under this squeeze they are within
 # about 1% of linear in the scores.
 _MOST_SQUEEZE = 1e-3
+# Leaves on a grid export in half the bits. This one moves the log odds by about 0.02.
+_GRID = 0.04
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,7 @@ class Builder:
             value = value * fitted.n_trees
         squeeze = None
         if reference.votes:
-            value, squeeze = _squeezed(value + offset)
+            value, squeeze = _squeezed(value + offset, _GRID * np.sqrt(fitted.n_trees))
             offset = np.zeros(value.shape[1])
         trees = replace(fitted, value=value, offset=offset)
         ensemble = adapter.rebuild_trees(trees)
@@ -96,11 +98,13 @@ def _output(trees: Trees, leaves: Array) -> Array:
     return apply_link(trees.link, trees.raw(leaves))
 
 
-def _squeezed(scores: Array) -> tuple[Array, float]:
+def _squeezed(scores: Array, step: float) -> tuple[Array, float]:
     """Valid probabilities, ``(1 + squeeze * scores) / classes``, for a forest's leaves to hold."""
     if scores.shape[1] == 1:
         scores = np.hstack([np.zeros_like(scores), scores])
     scores = scores - scores.mean(axis=1, keepdims=True)
+    # Rounding the running sum keeps each leaf's sum at 0.
+    scores = np.diff(np.round(scores.cumsum(axis=1) / step), axis=1, prepend=0) * step
     squeeze = 1 / max(1 / _MOST_SQUEEZE, 1.01 * float(np.abs(scores).max()))
     return (1 + squeeze * scores) / scores.shape[1], squeeze
 

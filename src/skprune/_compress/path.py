@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import count
 from math import ceil
 
 import numpy as np
@@ -17,10 +18,12 @@ from skprune.trees.flat import Trees
 from skprune.trees.refit import Steps
 
 _FIRST_SHARE = 0.45
-# The share of the nodes that a cut keeps. Far down the path, where few sizes are of use, less.
-_RATE, _FAR_RATE, _FAR_SHARE = 0.72, 0.55, 1 / 400
+# The part of the nodes that a cut keeps, at some shares of the full size. Cuts are gentlest where
+# every split has come to matter, and coarse again at sizes that are of little use.
+_SHARES, _RATES = (1 / 1000, 1 / 120, 1 / 25, 1 / 3), (0.55, 0.85, 0.85, 0.62)
+_LEAST_TUNED_SHARE = 1 / 400
 _MEMBER_RATE = 0.6
-_ITERATIONS, _TRIAL_ITERATIONS = 8, 6
+_ITERATIONS, _TRIAL_ITERATIONS = 8, 5
 # The best penalty falls about as this power of the number of nodes.
 _PENALTY_POWER = 0.6
 # The penalty of a model with 100 trees that explains half of the variance, at a tenth of its size.
@@ -28,7 +31,7 @@ _PENALTY = {"identity": 150.0, "exp": 50.0, "sigmoid": 15.0, "softmax": 15.0}
 _PROBE = 2.0
 # A low penalty looks better at once than it turns out, as its noisy steps mislead later cuts. So
 # the penalty leans upwards by this many standard errors, and keeps near its first guess.
-_LEAN, _LEAST_TURN, _MOST_TURN = 1.0, 1 / 3, 30.0
+_LEAN, _LEAST_TURN, _MOST_TURN = 1.0, 0.5, 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +70,11 @@ class Path:
         full = [track.steps.trees.n_nodes for track in tracks]
         taught = main.n_labelled < len(main.rows.weights) and not self.course.judge.imitates
         nodes, members = int(_FIRST_SHARE * full[0]), _count_members(main.steps)
-        for index in range(10_000):
+        for index in count():
             if most_members is not None and members > most_members:
                 members = max(most_members, int(_MEMBER_RATE * members))
             before = main.steps.trees.n_nodes
-            if most_nodes is not None and 0.85 * nodes < most_nodes < before:
+            if most_nodes is not None and 0.92 * nodes < most_nodes < before:
                 nodes = most_nodes
             main.cut(nodes, members, self.whole_trees)
             size = main.steps.trees.n_nodes
@@ -83,10 +86,11 @@ class Path:
 
             decay = (10 * share) ** _PENALTY_POWER
             if index == 0:
-                self._probe(0, decay, _PROBE**1.5)
-            if index < 2 or (index % 2 == 0 and share > _FAR_SHARE):
+                self._refit_trials([self.knobs], decay)  # so that probes start near their optimum
+                scores = self._probe(0, decay, _PROBE**1.5)
+            elif index % 3 == 0 and share > _LEAST_TUNED_SHARE:
                 scores = self._probe(0, decay, _PROBE)
-            elif taught and share > _FAR_SHARE:
+            elif taught and index % 3 == 1 and share > _LEAST_TUNED_SHARE:
                 scores = self._probe(1, decay, _PROBE)
             else:
                 scores = self._refit_trials([self.knobs], decay)[0]
@@ -98,7 +102,7 @@ class Path:
 
             clock.report(1 - np.log(size) / np.log(full[0]))
             if most_members is None or _count_members(main.steps) <= most_members:
-                nodes = int(size * (_RATE if share > _FAR_SHARE else _FAR_RATE))
+                nodes = int(size * np.interp(np.log(share), np.log(_SHARES), _RATES))
 
     def _refit_trials(self, settings: list[Array], decay: float) -> list[Array]:
         """The held-out scores under each setting. The trials go on from the mean of their fits."""
@@ -136,7 +140,7 @@ class Path:
         value = steps.node_values(steps.steps)[:, : loss.n_outputs] * verdict.sharpness
         offset = (baseline + verdict.sharpness * (steps.offset - baseline))[: loss.n_outputs]
         trees = replace(steps.trees, value=value, offset=offset.astype(np.float64))
-        return Stage(trees, verdict, float(fit_loss), penalty)
+        return Stage(trees, verdict, float(fit_loss), float(penalty))
 
 
 def _count_members(steps: Steps) -> int:

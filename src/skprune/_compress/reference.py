@@ -14,7 +14,7 @@ from skprune.trees.flat import Trees
 from skprune.trees.losses import Loss, as_padded
 
 # A forest's probability of 0 means only that no tree voted for the class.
-_LEAST_VOTE = 0.01
+_ADDED_VOTES = 0.02
 # About the log odds that a unit of a forest's probability is worth.
 _LOG_ODDS_PER_VOTE = 3.0
 
@@ -77,11 +77,19 @@ class Reference:
         """The model's own scores for some rows."""
         raw, scale = self.trees.raw(leaves), self.scale
         if self.votes:
-            logs = np.log(raw + _LEAST_VOTE * 2 / raw.shape[1])
+            logs = np.log(raw + _ADDED_VOTES / raw.shape[1])
             return as_padded(logs[:, 1:] - logs[:, :1] if scale.loss.link == "sigmoid" else logs)
         if scale.loss.link == "exp":
             return as_padded(raw - np.log(scale.unit))
         return as_padded((raw - scale.centre) / scale.unit)
+
+    def probabilities(self, scores: Array) -> Array:
+        """The model's own probabilities, from what `scores` gave."""
+        loss = self.scale.loss
+        full = loss.full(loss.mean(scores)).astype(np.float64)
+        if self.votes:
+            return (full * (1 + _ADDED_VOTES) - _ADDED_VOTES / full.shape[1]).clip(0)
+        return full
 
     def summed(self) -> Trees:
         """Trees whose values add up to about the model's scores, less a constant."""

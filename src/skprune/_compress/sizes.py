@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,17 +25,16 @@ _SMOOTHING = 1.4
 _BALANCED_SLACK = 2.0
 
 
-class Sizes(Candidates):
-    """The stages by rising size, and last the original, for when every cut loses too much.
+class Yardstick(NamedTuple):
+    """The held-out metric, the original's loss in it, and what a regressor's tolerance is of."""
 
-    Parameters
-    ----------
-    metric : str
-    level : float
-        The original's held-out loss.
-    basis : float or None
-        What a regressor's tolerance is a share of.
-    """
+    metric: str
+    level: float
+    basis: float | None
+
+
+class Sizes(Candidates):
+    """The stages by rising size, and last the original, for when every cut loses too much."""
 
     def __init__(
         self,
@@ -43,10 +42,9 @@ class Sizes(Candidates):
         builder: Builder,
         rows: Labelled,
         stages: Sequence[Stage],
-        metric: str,
-        level: float,
-        basis: float | None,
+        yardstick: Yardstick,
     ) -> None:
+        metric, level, basis = yardstick
         self.original, self.builder, self.rows, self.basis = original, builder, rows, basis
         full, unit = builder.reference.trees, builder.reference.scale.unit**2
         n_members = builder.reference.adapter.n_members
@@ -69,7 +67,7 @@ class Sizes(Candidates):
         self.points.append(Point(np.ones(n_members), np.nan, full.n_nodes))
         losses = np.array([point.loss for point in self.points[:-1]])
         on_front = undominated(losses, nodes) if stages else [0]
-        objective = "mse" if basis is not None else "brier"
+        objective = "brier" if builder.reference.scale.loss.classifies else "mse"
         self.front = Front(tuple(self.points[i] for i in on_front), objective, "nodes", "compress")
         self.held_out: HeldOut = HeldOut(
             metric,
@@ -119,7 +117,9 @@ class Sizes(Candidates):
             self.balanced[allowed] <= slack
         )
         if not (within & is_cut).any():
-            return int(allowed[excess.argmin() if is_cut[-1] else -1])
+            # With no size clearly within it, the best cut will do if its estimate is.
+            fair = is_cut & (excess <= allowance) & (self.balanced[allowed] <= slack)
+            return int(allowed[np.where(fair, excess, np.inf).argmin() if fair.any() else -1])
         best = int(np.where(within & is_cut, excess, np.inf).argmin())
         while best > 0 and within[best - 1]:
             best -= 1

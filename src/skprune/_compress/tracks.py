@@ -27,8 +27,8 @@ _SMOOTHING = 0.02
 _LEAST_LIKENESS = 0.4
 # A class is rare below this share of an even split.
 _RARE = 0.25
-TRUST = {False: 0.3, True: 0.6}
-MIX_ALWAYS = False
+# The share of its own steps that a model is shrunk towards, with its training rows and without.
+_TRUST, _TRUST_WITHOUT_ROWS = 0.25, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +123,7 @@ class Planner:
         teacher = _Teacher()
         if loss.classifies:
             labels = loss.full(truth).argmax(axis=1)
-            tilt = implied_class_weights(loss.full(loss.mean(scores)), labels, weights)
+            tilt = implied_class_weights(self.reference.probabilities(scores), labels, weights)
             if self.recalibrated:
                 teacher = _Teacher(shift=-self._as_scores(tilt))
             elif (tilt != 1).any():
@@ -217,7 +217,7 @@ class Planner:
         elif loss.classifies:
             truth += _SMOOTHING * (mean - truth)
 
-        taught = MIX_ALWAYS or not (labelled and self.whole_training_set)
+        taught = not (labelled and self.whole_training_set)
         if taught:
             count = max(len(target), min(_LEAST_MIXED, _MIXED_PER_ROW * len(target)))
             mixed = reference.leaves(mixed_rows(fit.X, leaves, weights, count, self.rng))
@@ -230,7 +230,8 @@ class Planner:
         if loss.link == "softmax":
             shares = mean[: loss.n_outputs]
             importance = np.where(shares > 0, _RARE / loss.n_outputs / shares.clip(1e-9), 1).clip(1)
-        steps = Steps.of(reference.summed(), loss, rows, importance, TRUST[taught])
+        trust = _TRUST_WITHOUT_ROWS if taught else _TRUST
+        steps = Steps.of(reference.summed(), loss, rows, importance, trust)
         if held is None:
             return Track(steps, rows, len(target), [])
         blank = np.zeros((held.shape[1], loss.columns), np.float32)

@@ -10,7 +10,7 @@ import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from skprune._jit import kernel, uint64
+from skprune._jit import helper, kernel, uint64
 from skprune._typing import Array
 
 LANES = 8
@@ -40,6 +40,15 @@ def _add_vector(typing_context: Any, into: Any, at: Any, source: Any, start: Any
 _add_lanes: Any = _add_vector
 
 
+@helper
+def _add_row(into: Array, at: int, source: Array, start: int, width: int) -> None:
+    _add_lanes(into, at, source, start)
+    lane = LANES
+    while lane < width:
+        _add_lanes(into, at + lane, source, start + lane)
+        lane += LANES
+
+
 @kernel
 def gather(leaves: Array, column: Array, table: Array, scores: Array) -> None:
     """Add to each row's scores the table's entry for its leaf in each tree."""
@@ -55,9 +64,8 @@ def gather(leaves: Array, column: Array, table: Array, scores: Array) -> None:
             for row in range(len(own)):
                 scores[row, k] += values[own[row]]
         else:
-            for lane in range(0, width, LANES):
-                for row in range(len(own)):
-                    _add_lanes(scores, row * width + lane, table, own[row] * width + lane)
+            for row in range(len(own)):
+                _add_row(scores, row * width, table, own[row] * width, width)
 
 
 @kernel
@@ -80,9 +88,8 @@ def scatter(leaves: Array, column: Array, per_row: Array, table: Array) -> None:
             for row in range(len(own)):
                 sums[own[row]] += per_row[row, k]
         else:
-            for lane in range(0, width, LANES):
-                for row in range(len(own)):
-                    _add_lanes(table, own[row] * width + lane, per_row, row * width + lane)
+            for row in range(len(own)):
+                _add_row(table, own[row] * width, per_row, row * width, width)
 
 
 @kernel

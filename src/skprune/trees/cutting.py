@@ -8,7 +8,7 @@ from skprune.trees.flat import Trees
 
 # A tree costs this many splits besides its own. It saves bytes and time, and no accuracy.
 TREE_PRICE = 3.0
-_HALVINGS, _CLOSE_ENOUGH = 24, 0.995
+_HALVINGS, _CLOSE_ENOUGH, _LEAST_USED = 20, 0.995, 0.75
 
 
 def families(trees: Trees) -> Array:
@@ -43,21 +43,25 @@ def choose_nodes(
     roots, member_size = trees.bounds[:-1], np.bincount(trees.member)
     net, splits_under = np.zeros(trees.n_nodes), np.zeros(trees.n_nodes, np.int64)
 
-    def size_at(log_price: float) -> tuple[int, Array]:
+    def size_at(log_price: float, tree_price: float) -> tuple[int, Array]:
         price = np.exp(log_price)
         _net_worth(family, worth, price, net, splits_under)
-        alive = net[roots] > TREE_PRICE * price
+        alive = net[roots] > tree_price * price
         members = np.bincount(trees.member, alive) > 0
         return 2 * splits_under[roots[alive]].sum() + member_size[members].sum(), alive
 
-    low, high = np.log(worth[worth > 0].min() / (2 + TREE_PRICE)), np.log(worth.max())
-    for step in range(_HALVINGS):
-        middle = (low + high) / 2 if step else low
-        size, _ = size_at(middle)
-        low, high = (middle, high) if size > most_nodes else (low, middle)
-        if low == high or _CLOSE_ENOUGH * most_nodes <= size <= most_nodes:
+    # Among the last few trees, a price on each can take one too many and waste the budget.
+    for tree_price in TREE_PRICE, 0.0:
+        low, high = np.log(worth[worth > 0].min() / (2 + tree_price)), np.log(worth.max())
+        for step in range(_HALVINGS):
+            middle = (low + high) / 2 if step else low
+            size, _ = size_at(middle, tree_price)
+            low, high = (middle, high) if size > most_nodes else (low, middle)
+            if low == high or _CLOSE_ENOUGH * most_nodes <= size <= most_nodes:
+                break
+        size, alive = size_at(high, tree_price)
+        if size >= _LEAST_USED * most_nodes:
             break
-    _, alive = size_at(high)
     if not alive.any():
         at_root = np.flatnonzero(family[:, 0] == roots[tree])
         best = tree[at_root[worth[at_root].argmax()]]

@@ -19,7 +19,7 @@ from skprune.trees.flat import Trees
 from skprune.trees.losses import Loss, as_padded
 
 # A split's penalty grows with the rows it parts, and falls with the step that it had at first.
-_ROWS_POWER, _STEP_POWER, _LEAST_STEP = 0.35, 0.7, 0.6
+_ROWS_POWER, _STEP_POWER, _LEAST_STEP = 0.25, 0.6, 0.6
 # The most that one iteration moves a score. Newton's step can overshoot where the loss is flat.
 _MOST_MOVE = 4.0
 
