@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,6 +23,7 @@ from skprune._threads import thread_map
 from skprune._typing import Array, Seed
 from skprune.front import Front, Point, undominated
 from skprune.models import Adapter, Unwrapped, adapt, unwrap
+from skprune.models.base import pickled_size
 from skprune.objectives import MSE, Brier, Error, Objective, ObjectiveLike
 from skprune.pool import Pool
 from skprune.result import Budget, Candidates, HeldOut, Result
@@ -34,6 +36,7 @@ from skprune.target import Target
 _PRIOR_ROWS = 30
 _CHECKED_ROWS, _TIMED_ROWS = 128, 1000
 _MOST_CELLS_IN_MEMORY = 2**25
+_MOST_WEIGHED = 16
 
 
 def prune(
@@ -348,8 +351,22 @@ class _Subsets(Candidates):
         nodes = self.builder.nodes
         return None if nodes is None else int(nodes[self.points[index].mask].sum())
 
+    def _within_bytes(self, allowed: Array, budget: Budget, limit: int) -> Array:
+        """Bisect, since a booster has a point for every number of rounds."""
+
+        def n_bytes(index: int) -> int:
+            return pickled_size(self.build(index))
+
+        end = bisect_right(allowed.tolist(), limit, key=n_bytes)
+        if end == 0:
+            raise budget.refuse("max_bytes", n_bytes(allowed[0]))
+        return allowed[:end]
+
     def choose(self, allowed: Array, budget: Budget) -> int:
-        if self.held_out and self.by_chance is not None and self.builder.pool.kind == "scores":
+        summed = self.builder.pool.kind == "scores"
+        if summed and budget.max_bytes is not None and len(allowed) > _MOST_WEIGHED:
+            allowed = self._within_bytes(allowed, budget, budget.max_bytes)
+        if self.held_out and self.by_chance is not None and summed:
             return _sizing.choose_rounds(allowed, self.front, self.held_out, budget, self.by_chance)
         if self.held_out is not None:
             return _sizing.choose_size(

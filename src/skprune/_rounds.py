@@ -15,8 +15,25 @@ from skprune._typing import Array
 from skprune.front import Point, undominated_points
 from skprune.objectives import Objective
 from skprune.pool import BLOCK_CELLS, Pool
-from skprune.search import Problem
+from skprune.search import Problem, Proposals
 from skprune.target import Target
+
+_EVERY_SIZE_UP_TO, _GROWTH = 128, 1.02
+
+
+def thinned(proposals: Proposals) -> Proposals:
+    """Of the large subsets, only sizes about 2% apart: each costs its size cubed to refit."""
+    sizes = np.count_nonzero(proposals.counts, axis=1)
+    band = (np.log(sizes.clip(1)) / np.log(_GROWTH)).astype(np.intp)
+    largest = np.zeros(band.max() + 1, np.intp)
+    np.maximum.at(largest, band, sizes)
+    kept = np.flatnonzero((sizes <= _EVERY_SIZE_UP_TO) | (sizes == largest[band]))
+    return replace(
+        proposals,
+        counts=proposals.counts[kept],
+        losses=None if proposals.losses is None else proposals.losses[kept],
+        point_details=proposals.point_details and [proposals.point_details[at] for at in kept],
+    )
 
 
 def ranked(

@@ -124,8 +124,10 @@ def find_front(
 ) -> tuple[Front, list[Point] | None]:
     """The front and, if the search has them to hand, the larger points that it beats."""
     proposals = search.run(problem)
-    points, beyond = problem.points(proposals), None
-    if problem.pool.kind == "scores":
+    if problem.pool.kind != "scores":
+        points, beyond = problem.points(proposals), None
+    else:
+        points = problem.points(_rounds.thinned(proposals))
         most_members = getattr(search, "max_members", None)
         points, beyond = _rounds.ranked(problem, points, objective, most_members)
     if not points:

@@ -179,3 +179,23 @@ def test_a_quantile_stays_a_quantile():
     result = skprune.prune(model, *held, max_members=10, method="reduce_error")
     assert result.front.objective == "pinball"
     assert np.mean(y <= result.model.predict(X)) > 0.84
+
+
+def test_limits_in_nodes_and_bytes_are_met_and_used():
+    booster = HistGradientBoostingRegressor(max_iter=40, max_depth=3)
+    model, held, _ = trained(booster, *make_friedman1(1500, random_state=0))
+    result = skprune.prune(model, *held, max_nodes=200, method="reduce_error")
+    assert 170 <= result.n_nodes <= 200
+    assert 0.9 * result.n_bytes <= result.at(max_bytes=result.n_bytes - 1).n_bytes < result.n_bytes
+    with pytest.raises(ValueError, match="max_bytes=10: the smallest has"):
+        result.at(max_bytes=10)
+
+
+def test_large_sizes_are_thinned_but_every_budget_is_nearly_used():
+    front = skprune.select(
+        *summed(n_members=200, n_rows=400), objective="mse", method="reduce_error"
+    )
+    large = front.sizes[(front.sizes > 128) & (front.sizes < 190)]
+    assert front.sizes[:128].tolist() == list(range(1, 129))
+    assert np.diff(large).min() >= 2
+    assert np.diff(large).max() <= 4
