@@ -208,8 +208,8 @@ def _checked_validation(validation: Any, wrapped: Unwrapped, adapter: Adapter) -
         raise TypeError(
             f"validation must be (X, y) or (X, y, sample_weight); got {type(validation).__name__}."
         )
-    X, y, weights = (*validation, None)[:3]
-    X = as_table(X)
+    X, y = as_table(validation[0]), validation[1]
+    weights = validation[2] if len(validation) == 3 else None
     rows = Labelled(
         wrapped.transform(X), checked_target(y, adapter.classes, count_rows(X), weights)
     )

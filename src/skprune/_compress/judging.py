@@ -80,7 +80,7 @@ class Judge:
             mean = self.loss.mean(baseline + sharpness * spread)
             slope = self._mean(np.einsum("ij,ij->i", mean - self.truth, spread))
             bend = self._mean(self.loss.curvature_along(mean, spread))
-            sharpness -= (slope + pull * (sharpness - 1)) / (bend + pull)
+            sharpness -= float((slope + pull * (sharpness - 1)) / (bend + pull))
             sharpness = float(np.clip(sharpness, 1 / _MOST_SHARPENING, _MOST_SHARPENING))
         return self.loss.mean(baseline + sharpness * spread), sharpness
 

@@ -123,11 +123,15 @@ class Planner:
         teacher = _Teacher()
         if loss.classifies:
             labels = loss.full(truth).argmax(axis=1)
-            tilt = implied_class_weights(self.reference.probabilities(scores), labels, weights)
             if self.recalibrated:
-                teacher = _Teacher(shift=-self._as_scores(tilt))
-            elif (tilt != 1).any():
-                teacher, weights = _Teacher(class_weights=tilt), weights * tilt[labels]
+                # Sharpened first, since flat probabilities would look like balancing weights.
+                factor = temperature(loss, scores, truth, weights)
+                tilt = implied_class_weights(loss.full(loss.mean(scores * factor)), labels, weights)
+                teacher = _Teacher(shift=-self._as_scores(tilt) / factor)
+            else:
+                tilt = implied_class_weights(self.reference.probabilities(scores), labels, weights)
+                if (tilt != 1).any():
+                    teacher, weights = _Teacher(class_weights=tilt), weights * tilt[labels]
             factor = temperature(loss, scores + teacher.shift, truth, weights)
             teacher = replace(teacher, factor=factor)
         judge = Judge(loss, truth, weights, loss.mean(teacher.adjusted(scores)), imitates=False)

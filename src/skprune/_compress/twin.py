@@ -52,7 +52,7 @@ def train_like(
     """A new model of `count` members, with this one's settings but for `changes`."""
     settings = settings_of(model)
     plain = {name: value for name, value in _PLAIN.items() if name in settings}
-    rows = {"label": target.values, "weight": target.sample_weight}
+    rows: dict[str, Any] = {"label": target.values, "weight": target.sample_weight}
     if is_from(model, "xgboost", "Booster"):
         import xgboost
 
