@@ -73,7 +73,7 @@ def trial(library, name, seed):
 def summarise(trials):
     by_set = trials.groupby(["task", "library", "set"]).mean()
     show(by_set.round(2).reset_index())
-    # With its default settings LightGBM diverges on shuttle's rare classes, so any cut gains.
+    # With its default settings LightGBM diverges on shuttle, so any cut gains.
     steady = by_set.drop("large/shuttle", level="set", errors="ignore")
     for title, table in (("All sets", by_set), ("Without shuttle", steady)):
         print(f"\n{title}")

@@ -77,7 +77,8 @@ def _fills_as_recorded(record: Record, pool: Pool, target: Target, ratio: float)
     known = (record.cover > 0) & (np.bincount(record.tree, record.cover > 0)[record.tree] > 1)
     if not known.any():
         return False
-    cover, tree, sums, squares = (own[known] for own in (record.cover, record.tree, sums, squares))
+    cover, tree = record.cover[known], record.tree[known]
+    sums, squares = sums[known], squares[known]
     scale = optimize.nnls(sums / np.sqrt(cover)[:, None], np.sqrt(cover))[0]
     variance = squares @ scale**2
     # A tree's total is no evidence, so it takes one cell's worth of noise away.
@@ -102,7 +103,7 @@ def _as_counts(record: Record, arrived: Array, sums: Array) -> Iterator[tuple[Ar
     for tree in range(record.tree[-1] + 1):
         own = record.tree == tree
         if recorded[own].any():
-            yield recorded[own], np.repeat(np.arange(own.sum()), arrived[own])
+            yield recorded[own], np.arange(np.count_nonzero(own)).repeat(arrived[own])
 
 
 def _rows_per_recorded_row(record: Record, n_rows: int) -> float:

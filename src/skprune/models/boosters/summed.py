@@ -189,7 +189,7 @@ def plain_numbers(X: Any, n_features: int, names: Any) -> Array | None:
     else:
         return None
     numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
-    return np.require(X, np.float32, "CWE") if numeric else None
+    return np.require(X, np.float32, ["C", "W", "E"]) if numeric else None
 
 
 def _values(link: Any, raw: Array) -> Array:
