@@ -121,8 +121,8 @@ def _main_table(study: Study, measure: _Measure) -> Iterator[Html]:
     footer = {
         "Mean": lambda own: f"{own['mean']:.{measure.decimals}f}",
         "Times best": lambda own: f"{own['best']:g}",
-        f"{reference}'s direct wins": _wins,
-        f"{reference} better / worse by t-test": lambda own: (
+        f"{reference}'s wins": _wins,
+        "● / ○": lambda own: (
             "" if pd.isna(own["better"]) else f"{own['better']:g} / {own['worse']:g}"
         ),
         "Summed rank": lambda own: f"{own['rank_sum']:g}",
@@ -182,8 +182,8 @@ def _sweep(study: Study, measures: list[_Measure]) -> Iterator[Html]:
         tables.append(_html.table(["Members", *ranks.columns], rows))
     yield _html.figure(
         sweep_chart(panels),
-        "Summed ranks by the size of the pool. On the paper's sets, with pools of 60 to 140, PEP "
-        "had the lowest summed rank in both error and size.",
+        "Summed ranks by the size of the pool. The paper reports that PEP's is the lowest, in both "
+        "error and size, for pools of 60 to 140.",
     )
     yield from tables
 

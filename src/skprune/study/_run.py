@@ -102,6 +102,8 @@ def run_study(
     folder = _checked_folder(Path(out), data)
     datasets, unread = _load(readers, as_list(drop))
     failures: list[tuple[Any, ...]] = [(name, *[None] * 3, unread[name]) for name in unread]
+    for name, error in unread.items() if progress else ():
+        print(printable(f"{name} is left out. {error}"), file=sys.stderr)
 
     store = Store(folder, plan, datasets)
     # Each repeat visits every set, so the estimate of the time left settles early.
@@ -112,9 +114,7 @@ def run_study(
     else:
         outcomes = run_on_dask(pending, datasets, plan, scheduler)
     with _bar(len(tasks), len(pending), progress) as bar, closing(outcomes):
-        told = set(unread.items())
-        for name, error in unread.items() if progress else ():
-            bar.write(printable(f"{name} was left out. {error}"), sys.stderr)
+        told = set()
         for outcome in outcomes:
             store.save(outcome)
             task = outcome.task
