@@ -171,6 +171,17 @@ def test_groups_stay_in_one_fold():
     assert sum(len(set(groups[rows])) for rows in folds) == 7
 
 
+@pytest.mark.parametrize("class_weight", ["balanced", {1: 9}], ids=str)
+def test_a_forests_class_weights_survive(class_weight):
+    X, y = make_classification(4000, 8, weights=[0.9], class_sep=0.5, random_state=0)
+    model = ensemble.RandomForestClassifier(40, max_depth=3, class_weight=class_weight)
+    model.set_params(random_state=0).fit(X[:1000], y[:1000])
+    result = prune(model, X[1000:2000], y[1000:2000])
+    assert result.held_out.metric == "weighted_error"
+    before, after = (m.predict(X[2000:][y[2000:] == 1]).mean() for m in (model, result.model))
+    assert after >= before - 0.08
+
+
 def test_rows_of_zero_weight_do_not_count(forest):
     model, (X, y), _ = forest
     weighted = prune(model, X, y, sample_weight=np.arange(200) < 120)

@@ -21,7 +21,7 @@ _SUMMED_AT_ONCE = 8
 
 
 def is_dask(collection: Any) -> bool:
-    return type(collection).__module__.partition(".")[0] == "dask"
+    return hasattr(type(collection), "__dask_graph__")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,8 @@ class Partitions:
     pieces: Sequence[Any]
     bounds: Array
     chosen: Array | None = None
+    # The cluster drops what was sent to it once the client holds no reference.
+    shipped: tuple[Any, ...] = ()
 
     @classmethod
     def of(cls, collection: Any, axis: int = 0) -> Partitions:
@@ -45,6 +47,8 @@ class Partitions:
             pieces = collection.to_delayed()
             lengths = _dask().compute(*(_dask().delayed(len)(piece) for piece in pieces))
         kept = np.flatnonzero(lengths)
+        if not len(kept):
+            raise ValueError("The Dask collection has no rows. It needs at least one.")
         return cls([pieces[index] for index in kept], np.cumsum([0, *np.array(lengths)[kept]]))
 
     def __len__(self) -> int:
@@ -53,7 +57,8 @@ class Partitions:
     def map(self, function: Callable[[Any], Any]) -> Partitions:
         """Apply a function that keeps the rows. It is sent once, as it may hold a large model."""
         shipped = _dask().delayed([function], traverse=False, pure=False).persist()
-        return replace(self, pieces=[shipped[0](piece) for piece in self.pieces])
+        pieces = [shipped[0](piece) for piece in self.pieces]
+        return replace(self, pieces=pieces, shipped=(*self.shipped, shipped))
 
     def take(self, rows: Array) -> Partitions:
         return replace(self, chosen=rows if self.chosen is None else self.chosen[rows])

@@ -2,41 +2,36 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skprune import _sizing
+from skprune import _cluster, _sizing
 from skprune._checks import as_generator, check_count, listing
 from skprune._class_weights import implied_class_weights
-from skprune._clock import Clock, start_clock
-from skprune._measures import time_call
-from skprune._rows import as_table, count_rows, spread_rows
+from skprune._clock import start_clock
+from skprune._partitions import Partitions, is_dask
+from skprune._plan import Plan
+from skprune._rows import as_table, count_rows
 from skprune._seen import SeenRows
-from skprune._select import bind_folds, checked_pairing, find_front, member_costs
-from skprune._threads import thread_map
+from skprune._select import checked_pairing, member_costs
+from skprune._subsets import Builder, Subsets
 from skprune._typing import Array, Seed
-from skprune.front import Front, Point, undominated
-from skprune.models import Adapter, Unwrapped, adapt, unwrap
-from skprune.models.base import pickled_size
-from skprune.objectives import MSE, Brier, Error, Objective, ObjectiveLike
+from skprune.models import Adapter, Overlap, Unwrapped, adapt, unwrap
+from skprune.objectives import MSE, Brier, Error, ObjectiveLike
 from skprune.pool import Pool
-from skprune.result import Budget, Candidates, HeldOut, Result
-from skprune.search import Problem, Search, SearchLike, as_search
-from skprune.search.base import DEFAULT_EFFORT
+from skprune.result import Budget, Result
+from skprune.search import SearchLike, as_search
 from skprune.target import Target
 
 # With 40 selection rows this cut the loss against the full forest from about 2 points to 0.5,
 # and with thousands it changes nothing.
 _PRIOR_ROWS = 30
-_CHECKED_ROWS, _TIMED_ROWS = 128, 1000
 _MOST_CELLS_IN_MEMORY = 2**25
-_MOST_WEIGHED = 16
 
 
 def prune(
@@ -70,6 +65,7 @@ def prune(
     X, y
         Rows that the model was not trained on. For a bagged model they may be its training rows,
         which are recognised and scored out of bag. A booster's training rows are refused.
+        `X` may be a Dask array or data frame, whose rows then stay on the cluster.
     max_members, max_nodes, max_bytes, max_cost : optional
         Limits on the result, which is then the best model within them. `max_bytes` is the size
         when pickled; `max_cost` is in the units of `cost`.
@@ -117,17 +113,16 @@ def prune(
     with start_clock("prune", time_limit, progress) as clock:
         wrapped = unwrap(model)
         adapter = adapt(wrapped.ensemble)
-        if type(X).__module__.partition(".")[0] in ("xgboost", "lightgbm", "catboost"):
-            raise TypeError(
-                f"X is a {type(X).__name__}, whose rows cannot be picked. Pass the array, sparse "
-                "matrix or data frame that it was made from."
-            )
-        X = as_table(X)
-        target = checked_target(y, adapter.classes, count_rows(X), sample_weight, groups)
+        remote = Partitions.of(X) if is_dask(X) else None
+        X = X if remote else as_table(X)
+        n_rows = len(remote) if remote else count_rows(X)
+        target = local = checked_target(y, adapter.classes, n_rows, sample_weight, groups)
         wrapped.check(target)
+        if remote:
+            X, local = _cluster.local_rows(remote, target, wrapped.calibrated)
         seen, X = SeenRows.of(X), wrapped.transform(X)
         adapter = _suited_to(method, adapter, X)
-        builder = _Builder.of(wrapped, adapter, X, target)
+        builder = Builder.of(wrapped, adapter, X, local)
         cost_name, costs = _costs(adapter, builder, cost, budget)
 
         pool = adapter.read(X)
@@ -136,32 +131,40 @@ def prune(
             objective = adapter.objective or (MSE if pool.classes is None else Brier)(_PRIOR_ROWS)
         checked_pairing(pool, target, method, objective)
         if pool.n_cells <= _MOST_CELLS_IN_MEMORY:
-            pool = pool.loaded()
+            pool = pool.loaded(n_jobs)
         if not assume_fresh:
-            pool = _with_out_of_bag(wrapped, adapter, X, pool, target)
+            pool = _with_out_of_bag(wrapped, adapter, X, pool, local, remote is not None)
+        if remote:
+            pool = _cluster.read_members(remote, wrapped, adapter)
         search, loss = checked_pairing(pool, target, method, objective)
-        by_error = automatic and not adapter.objective
-        by_error &= pool.classes is not None and pool.out_of_bag is None
 
-        if not target.weights.all():
-            rows = np.flatnonzero(target.weights)
-            pool, target = pool.take(rows), target.take(rows)
-            groups = None if groups is None else np.asarray(groups)[rows]
         rng = as_generator(random_state)
+        details: dict[str, Any] = {}
+        rows = _cluster.rows_to_fetch(pool, search, loss, rng)
+        if rows is not None:
+            details["sampled_rows"] = len(rows)
+        elif not target.weights.all():
+            rows = np.arange(n_rows)
+        if rows is not None:
+            rows = rows[target.weights[rows] > 0]
+            pool, target = pool.take(rows), target.take(rows)
+            pool = pool.loaded() if details else pool
+            groups = None if groups is None else np.asarray(groups)[rows]
         folds = [] if cv is None else _sizing.make_folds(target, cv, groups, rng)
-        plan = _Plan(search, loss, automatic, Error() if by_error else loss, cost_name, costs)
-        by_class = None
-        if by_error and pool.kind == "scores":
-            rows = _sizing.thinned(pool, rng.permutation(pool.n_rows))
-            by_class = implied_class_weights(pool.take(rows), target.take(rows))
+
+        by_error = automatic and not adapter.objective and pool.classes is not None
+        by_class = _class_weights(adapter, pool, target, rng) if by_error else None
         if by_class is not None:
             target = replace(target, sample_weight=target.weights * by_class[target.values])
+            details["class_weights"] = by_class
+        metric = Error() if by_error and pool.out_of_bag is None else loss
+        plan = Plan(search, loss, automatic, metric, cost_name, costs)
         front, points, held_out, expected = plan.run(pool, target, folds, rng, clock, n_jobs)
+    front = replace(front, details={**front.details, **details})
     if by_class is not None:
-        details = {**front.details, "class_weights": by_class}
-        front = replace(front, objective=f"weighted_{front.objective}", details=details)
+        front = replace(front, objective=f"weighted_{front.objective}")
         held_out = held_out and replace(held_out, metric=f"weighted_{held_out.metric}")
-    candidates = _Subsets(model, front, points, held_out, expected, builder)
+    candidates = Subsets(model, front, points, held_out, expected, builder)
     if cost_name == "latency":
         candidates = candidates.timed()
     candidates.seen = seen
@@ -200,8 +203,18 @@ def _suited_to(method: SearchLike, adapter: Adapter, X: Any) -> Adapter:
     return adapter
 
 
+def _class_weights(
+    adapter: Adapter, pool: Pool, target: Target, rng: np.random.Generator
+) -> Array | None:
+    """The class weights that the model was trained for, which plain error would undo."""
+    if pool.kind != "scores":
+        return adapter.class_weights(target)
+    rows = _sizing.thinned(pool, rng.permutation(pool.n_rows))
+    return implied_class_weights(pool.take(rows), target.take(rows))
+
+
 def _costs(
-    adapter: Adapter, builder: _Builder, cost: str | ArrayLike, budget: Budget
+    adapter: Adapter, builder: Builder, cost: str | ArrayLike, budget: Budget
 ) -> tuple[str, Array]:
     """The cost to search on. A limit that no single member meets is refused here."""
     if isinstance(cost, str) and cost == "auto":
@@ -225,11 +238,13 @@ def _costs(
 
 
 def _with_out_of_bag(
-    wrapped: Unwrapped, adapter: Adapter, X: Any, pool: Pool, target: Target
+    wrapped: Unwrapped, adapter: Adapter, X: Any, pool: Pool, target: Target, remote: bool
 ) -> Pool:
     overlap = wrapped.find_overlap(adapter, X, pool, target)
     if overlap is None:
         return pool
+    if remote:
+        overlap = Overlap(obstacle="they are on a Dask cluster")
     if overlap.out_of_bag is None:
         raise ValueError(
             "X holds rows that the model was trained on, where members look better than they are. "
@@ -237,160 +252,3 @@ def _with_out_of_bag(
             "model has not seen (or assume_fresh=True, if these are such rows)."
         )
     return replace(pool, out_of_bag=overlap.out_of_bag)
-
-
-@dataclass(frozen=True, eq=False)
-class _Plan:
-    """One search on all the rows, and the same search without each fold."""
-
-    search: Search
-    objective: Objective
-    automatic: bool
-    metric: Objective
-    cost_name: str
-    costs: Array
-
-    def run(
-        self,
-        pool: Pool,
-        target: Target,
-        folds: list[Array],
-        rng: np.random.Generator,
-        clock: Clock,
-        n_jobs: int | None,
-    ) -> tuple[Front, list[Point], HeldOut | None, Array | None]:
-        scorer_without = bind_folds(self.objective, self.automatic, pool, target, folds, n_jobs)
-        n_runs = len(folds) + 1
-        rngs = rng.spawn(n_runs)
-
-        def run_one(index: int) -> tuple[Front, list[Point], Array]:
-            fold = index - 1 if index else None
-            own_pool, own_target, effort = pool, target, DEFAULT_EFFORT / 2
-            if fold is not None:
-                rows = np.delete(np.arange(pool.n_rows), folds[fold])
-                if pool.kind == "scores":  # the scorer has them all; these only rank its subsets
-                    rows = _sizing.thinned(pool, rows)
-                own_pool, own_target, effort = (
-                    pool.take(rows),
-                    target.take(rows),
-                    effort / len(folds),
-                )
-            scorer, own_clock = scorer_without(fold), clock.part(1 / n_runs, 1 / (n_runs - index))
-            problem = Problem(
-                own_pool, own_target, scorer, self.costs, rngs[index], own_clock, None, effort
-            )
-            front, beyond = find_front(problem, self.search, self.objective, self.cost_name)
-            if not folds:
-                return front, list(front), np.empty(0)
-            if beyond is None:
-                points = _sizing.with_reserves(replace(problem, clock=clock), front.points)
-            else:
-                points = [*front, *beyond]
-            if fold is None:
-                return front, points, np.empty(0)
-            losses = _sizing.held_out_losses(self.metric, pool, target, folds[fold], points)
-            return front, points, losses
-
-        (front, points, _), *others = thread_map(run_one, range(n_runs), n_jobs)
-        held_out = _sizing.estimate(points, [run[1:] for run in others], self.metric, target)
-        if pool.kind == "scores" and held_out and isinstance(self.metric, Error | Brier | MSE):
-            by_fold = [run[1] for run in others]
-            return front, points, held_out, _sizing.held_out_gaps(pool, folds, by_fold, points)
-        if pool.out_of_bag is None:
-            return front, points, held_out, None
-        return front, points, held_out, _sizing.excess_by_chance(scorer_without(None), points)
-
-
-@dataclass(frozen=True, eq=False)
-class _Builder:
-    """Builds the model for a point, and checks on a few rows that it is what was scored."""
-
-    wrapped: Unwrapped
-    adapter: Adapter
-    nodes: Array | None
-    X: Any
-    target: Target
-    checked_X: Any
-    pool: Pool  # of `checked_X`
-
-    @classmethod
-    def of(cls, wrapped: Unwrapped, adapter: Adapter, X: Any, target: Target) -> _Builder:
-        _, checked_X = spread_rows(X, _CHECKED_ROWS)
-        pool = adapter.read(checked_X).loaded()
-        if not adapter.agrees(checked_X, pool.combine(np.ones(pool.n_members))):
-            raise TypeError(
-                f"This {type(adapter.model).__name__} does not predict what its members add up "
-                "to, so it cannot be pruned exactly. Register a skprune.models.Adapter for it."
-            )
-        return cls(wrapped, adapter, adapter.member_nodes(), X, target, checked_X, pool)
-
-    def build(self, point: Point) -> Any:
-        ensemble = self.adapter.rebuild(point.weights, point.shift)
-        scored = self.pool.combine(point.weights, point.shift)
-        if not type(self.adapter)(ensemble).agrees(self.checked_X, scored):
-            raise RuntimeError(
-                f"The rebuilt {type(ensemble).__name__} does not predict what the search scored. "
-                "This is a fault in its adapter: please report it, with your library versions."
-            )
-        return self.wrapped.rewrap(ensemble, self.X, self.target.labels, self.target.sample_weight)
-
-
-@dataclass(eq=False)
-class _Subsets(Candidates):
-    original: Any
-    front: Front
-    points: list[Point]
-    held_out: HeldOut | None
-    by_chance: Array | None  # each point's excess loss, as reckoned without held-out labels
-    builder: _Builder
-
-    def build(self, index: int) -> Any:
-        return self.builder.build(self.points[index])
-
-    def n_nodes(self, index: int) -> int | None:
-        nodes = self.builder.nodes
-        return None if nodes is None else int(nodes[self.points[index].mask].sum())
-
-    def _within_bytes(self, allowed: Array, budget: Budget, limit: int) -> Array:
-        """Bisect, since a booster has a point for every number of rounds."""
-
-        def n_bytes(index: int) -> int:
-            return pickled_size(self.build(index))
-
-        end = bisect_right(allowed.tolist(), limit, key=n_bytes)
-        if end == 0:
-            raise budget.refuse("max_bytes", n_bytes(allowed[0]))
-        return allowed[:end]
-
-    def choose(self, allowed: Array, budget: Budget) -> int:
-        summed = self.builder.pool.kind == "scores"
-        if summed and budget.max_bytes is not None and len(allowed) > _MOST_WEIGHED:
-            allowed = self._within_bytes(allowed, budget, budget.max_bytes)
-        if self.held_out and self.by_chance is not None and summed:
-            return _sizing.choose_rounds(allowed, self.front, self.held_out, budget, self.by_chance)
-        if self.held_out is not None:
-            return _sizing.choose_size(
-                allowed, len(self.front), self.held_out, budget, self.by_chance
-            )
-        if budget.tolerance is not None:
-            raise ValueError("tolerance needs cross-validation: call prune with cv and more rows.")
-        return int(max(allowed[allowed < len(self.front)], default=allowed[0]))
-
-    def timed(self) -> _Subsets:
-        """The same candidates, priced in measured seconds a row and no longer by the proxy."""
-        _, X = spread_rows(self.builder.X, _TIMED_ROWS)
-        adapter, points = self.builder.adapter, []
-        for point in self.points:
-            small = type(adapter)(adapter.rebuild(point.weights, point.shift))
-            seconds, _ = time_call(partial(small.predict, X))
-            points.append(replace(point, cost=seconds / count_rows(X)))
-        n_front, costs = len(self.front), np.array([point.cost for point in points])
-        on_front = undominated(self.front.losses, costs[:n_front])
-        kept = np.concatenate([on_front, np.arange(n_front, len(points))])
-        front = replace(self.front, points=tuple(points[index] for index in on_front))
-        held_out = self.held_out and replace(
-            self.held_out, excess=self.held_out.excess[kept], margin=self.held_out.margin[kept]
-        )
-        by_chance = None if self.by_chance is None else self.by_chance[kept]
-        points = [points[index] for index in kept]
-        return _Subsets(self.original, front, points, held_out, by_chance, self.builder)

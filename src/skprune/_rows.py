@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing, indexable
 
+from skprune._partitions import is_dask
 from skprune._typing import Rows
 
 
@@ -12,6 +13,16 @@ def as_table(X: Any) -> Any:
     """`X` in a form whose rows can be picked. It must have some."""
     if X is None or np.isscalar(X):
         raise TypeError(f"X must be a table of rows; got {X!r}.")
+    if is_dask(X):
+        raise TypeError(
+            "X is a Dask collection, which only prune and select take. Pass X.compute(), or a "
+            "sample of it."
+        )
+    if type(X).__module__.partition(".")[0] in ("xgboost", "lightgbm", "catboost"):
+        raise TypeError(
+            f"X is a {type(X).__name__}, whose rows cannot be picked. Pass the array, sparse "
+            "matrix or data frame that it was made from."
+        )
     (X,) = indexable(X)
     if count_rows(X) == 0:
         raise ValueError("X has no rows. Pass some labelled rows to choose members on.")

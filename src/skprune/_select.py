@@ -1,11 +1,12 @@
 """Search a pool of predictions."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skprune import _rounds
+from skprune import _cluster, _rounds
 from skprune._checks import as_generator, check_amounts, look_up
 from skprune._clock import start_clock
 from skprune._typing import Array, Seed
@@ -83,9 +84,15 @@ def select(
     search, loss = checked_pairing(pool, target, method, objective)
     cost_name, costs = member_costs(pool, cost)
     with start_clock(search.name, time_limit, progress) as clock:
+        rng = as_generator(random_state)
+        rows = _cluster.rows_to_fetch(pool, search, loss, rng)
+        if rows is not None:
+            pool, target = pool.take(rows).loaded(), target.take(rows)
         scorer = bind_folds(loss, automatic, pool, target, [], n_jobs)(None)
-        problem = Problem(pool, target, scorer, costs, as_generator(random_state), clock, n_jobs)
-        return find_front(problem, search, loss, cost_name)[0]
+        problem = Problem(pool, target, scorer, costs, rng, clock, n_jobs)
+        front, _ = find_front(problem, search, loss, cost_name)
+    sampled = {} if rows is None else {"sampled_rows": len(rows)}
+    return replace(front, details={**front.details, **sampled})
 
 
 def checked_pairing(
@@ -115,6 +122,8 @@ def bind_folds(
     n_jobs: int | None,
 ) -> Callable[[int | None], Scorer]:
     """The scorers to search with: the objective's own, unless members must be reweighted."""
+    if pool.partitions is not None and not objective.summarises:
+        objective = _cluster.OnCluster(objective)
     binder = Refit.for_objective(objective, pool, automatic) if pool.kind == "scores" else objective
     return binder.bind_folds(pool, target, folds, n_jobs)
 

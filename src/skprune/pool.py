@@ -285,7 +285,7 @@ class Pool:
         """This pool, made cheap to read again. Two-class votes are kept eight to a byte."""
         if not isinstance(self.predictions, LazyRows) or self.predictions.in_memory:
             return self
-        if self.kind != "votes" or self.n_classes > 2 or self.partitions is not None:
+        if self.kind != "votes" or self.n_classes > 2:
             return self.loaded(n_jobs)
         self._check_room(self.n_cells / 4)
         bits = thread_map(lambda rows: np.packbits(self.read(rows), axis=1), self.blocks(), n_jobs)

@@ -112,6 +112,16 @@ class Adapter(ABC):
         """A new model of the same class, from some of its trees, cut back and with new values."""
         raise TypeError(f"{type(self.model).__name__} cannot be compressed. Use skprune.prune.")
 
+    def class_weights(self, target: Target) -> Array | None:
+        """The weight of each class, if the model's settings say that it was trained with any."""
+        stated = getattr(self.model, "class_weight", None)
+        if isinstance(stated, dict) and target.classes is not None:
+            return np.array([stated.get(label, 1.0) for label in target.classes.tolist()], float)
+        if isinstance(stated, str) and target.classes is not None:  # "balanced" and its like
+            totals = np.bincount(target.values, target.weights, len(target.classes))
+            return totals.mean() / np.where(totals > 0, totals, np.inf)
+        return None
+
     def member_nodes(self) -> Array | None:
         """Each member's tree nodes, leaves included. None unless all members are trees."""
         return None

@@ -70,7 +70,7 @@ class Objective(ABC):
         self, pool: Pool, target: Target, folds: Sequence[Array], n_jobs: int | None = None
     ) -> Callable[[int | None], Scorer]:
         """A function that gives the scorer without one fold's rows or, for None, with all rows."""
-        pool = pool.cached(n_jobs) if folds else pool
+        pool = pool.cached(n_jobs) if folds and pool.partitions is None else pool
 
         def without(fold: int | None) -> Scorer:
             if fold is None:
