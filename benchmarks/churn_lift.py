@@ -15,7 +15,7 @@ from skprune import BacingClassifier
 from skprune.metrics import lift_score
 
 # Training rows and splits. All other rows are for testing.
-SETS = {"iranian": (1575, 20), "cell2cell": (10_000, 5)}
+SETS = {"iranian": (1575, 30), "cell2cell": (10_000, 5)}
 
 
 def trial(frame, y, train, test, seed):
@@ -27,6 +27,7 @@ def trial(frame, y, train, test, seed):
     X = encoder.fit(frame.iloc[train]).transform(frame)
     models = {
         "Bacing": BacingClassifier(lift=0.05),
+        "Bacing, narrow": BacingClassifier(lift=0.05, cost="narrow"),
         "bagging": BacingClassifier(lift=0.05, cost="constant"),
         "boosting": HistGradientBoostingClassifier(),
     }
@@ -45,7 +46,7 @@ if __name__ == "__main__":
         n_rows, n_splits = (500, 2) if "--quick" in sys.argv else sizes
         frame = load_frame(f"churn/{name}")
         y = (frame.pop("target") == "Yes").to_numpy()
-        splits = StratifiedShuffleSplit(n_splits, train_size=n_rows, random_state=0).split(y, y)
+        splits = StratifiedShuffleSplit(n_splits, train_size=n_rows, random_state=1).split(y, y)
         table = pd.DataFrame(trial(frame, y, *rows, seed) for seed, rows in enumerate(splits))
         wins = np.sum(table["gain on bagging"] > 0), np.sum(table["gain on bagging"] < 0)
         print(f"{name}: at most {1 / y.mean():.2f}; wins and losses {wins[0]}, {wins[1]}")

@@ -36,22 +36,22 @@ def trial(n_rows, seed, learners):
         }
         predicted = {method: model.fit(X, y).predict(X_test) for method, model in models.items()}
         predicted["flat"] = paths[learner.fit(X, codes).predict(X_test)]
+        table = models["shared"].sharing_table().to_numpy()
         for method, own in predicted.items():
             yield {
+                "messages": n_rows,
                 "learner": name,
                 "method": method,
                 "leaf accuracy": np.mean((own == y_test).all(axis=1)),
                 "hierarchical F1": hierarchical_f1_score(y_test, own),
                 "members": len(getattr(models.get(method), "estimators_", [])),
+                "borrowed": table.sum() - table.trace() if method == "shared" else 0,
             }
-        table = models["shared"].sharing_table().to_numpy()
-        print(f"{name}, split {seed}: {table.sum() - table.trace()} of {table.sum()} borrowed")
 
 
 if __name__ == "__main__":
-    # The slower LinearSVC is run on the first split only.
-    plan = [(1500, 0, ["LinearSVM"])]
-    if "--quick" not in sys.argv:
-        plan = [(18_854, seed, ["LinearSVM"] if seed else LEARNERS) for seed in range(3)]
+    plan = [(1000, seed, ["LinearSVM"]) for seed in range(1 if "--quick" in sys.argv else 5)]
+    if "--quick" not in sys.argv:  # the slower LinearSVC is run on the first split only
+        plan += [(18_854, seed, ["LinearSVM"] if seed else LEARNERS) for seed in range(3)]
     trials = pd.DataFrame(row for settings in plan for row in trial(*settings))
-    show(trials.groupby(["learner", "method"], sort=False).mean().reset_index())
+    show(trials.groupby(["messages", "learner", "method"], sort=False).mean().reset_index())

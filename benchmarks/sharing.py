@@ -16,9 +16,9 @@ from benchmarks.common import load_frame, show
 from skprune import SharedPoolClassifier
 from skprune.estimators._sharing import mean_scores
 
-SEEDS = {"caravan-products": 5, "yeast": 2, "enron": 2}
+SEEDS = {"caravan-products": 4, "yeast": 2, "enron": 2}
 RARE = 100
-SIZES, DRAWS = (20, 50, 100, 200, 500), 30
+SIZES, DRAWS = (20, 50, 100, 200, 500), 10
 
 
 def load_targets(name, seed):
@@ -67,7 +67,7 @@ def compare(seeds):
 def new_products(n_products, n_draws):
     """Each product of 100 or more owners is left out of the pool, and then added to it."""
     X, Y, train = load_targets("caravan-products", 0)
-    rng, X_test, rows = np.random.default_rng(0), X[~train], []
+    rng, X_test, rows = np.random.default_rng(1), X[~train], []
     for product in np.flatnonzero(Y.sum(axis=0) >= RARE)[:n_products]:
         y = Y[:, product]
         pool = SharedPoolClassifier().fit(X[train], np.delete(Y[train], product, axis=1))
@@ -78,9 +78,11 @@ def new_products(n_products, n_draws):
                 pass
             both = copy(pool).add_target(X[drawn], y[drawn])
             borrowed = copy(pool).add_target(X[drawn], y[drawn], source="borrowed")
-            new = mean_scores(both.estimators_[n_old:], np.eye(pool.n_estimators), X_test)
+            own = copy(pool).add_target(X[drawn], y[drawn], source="own")
+            grown = both.estimators_[n_old:]
+            new = mean_scores(grown, np.eye(len(grown)), X_test)
             ranks = {
-                "own": new.mean(axis=0),  # source="own" grows the same members
+                "own": mean_scores(own.estimators_, own.weights_[-1:], X_test)[0],
                 "borrowed": borrowed.weights_[-1] @ old,
                 "both": both.weights_[-1, :n_old] @ old + both.weights_[-1, n_old:] @ new,
                 "whole pool": old.mean(axis=0),

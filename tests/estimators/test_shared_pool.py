@@ -121,6 +121,11 @@ def test_a_new_target_leaves_the_others_alone(source):
     assert roc_auc_score(Y["boots"][TEST], after[:, 3]) > 0.6
 
 
+def test_a_new_target_with_one_positive_only_borrows():
+    taken = fitted().add_target(X[:20], np.arange(20) == 0).sharing_table().loc[4]
+    assert taken.sum() > taken[4] == 0
+
+
 @pytest.mark.parametrize(
     ("y", "options", "message"),
     [

@@ -17,6 +17,8 @@ from skprune.objectives import Objective, as_objective
 from skprune.pool import Pool
 from skprune.search import SDP, ReduceError, Search, as_search
 
+# Brier's penalty on small subsets. It is strong, because a few positives flatter them.
+PRIOR_ROWS = 3000
 # An SVM's margin of 1 becomes a score of 0.98. Gentler slopes make every member look unsure.
 _SLOPE = 4.0
 # A search sees the members that are best alone, so its cost does not grow with the pool.
@@ -149,7 +151,7 @@ def grow_pool(
     n_rows, n_each = grower.learner.X.shape[0], grower.n_members
     n_members = len(tasks) * n_each
     check_memory(
-        n_members * (4 * n_rows + 8 * len(tasks)),
+        n_members * (12 * n_rows + 8 * len(tasks)),  # the scores, two working copies, the weights
         f"Choosing among {n_members:,} members on {n_rows:,} rows",
         "Lower n_estimators, or pass fewer rows or targets.",
     )

@@ -40,7 +40,8 @@ class BacingClassifier(ClassifierMixin, BaseEstimator):
     cost : str or callable, default "auto"
         Turns an array of margins u, between -1 and 1, into costs. "forgiving" is
         (1 - u)^2 (1 + u), "squared" (1 - u)^2, "linear" 1 - u, "boundary" 1.1 - |u|, "narrow"
-        (1.1 - |u|)^3, and "constant" is bagging. "auto" is "forgiving", or "narrow" with `lift`.
+        (1.1 - |u|)^3, and "constant" is bagging. "auto" is "forgiving", or with `lift`
+        "boundary".
     lift : float, optional
         Aim at the precision of this top share of the rows, such as 0.05. It needs two classes.
         They are then weighted equally, margins are measured from the moving cut-off, and the
@@ -61,7 +62,7 @@ class BacingClassifier(ClassifierMixin, BaseEstimator):
     oob_curve_ : array of shape (n_estimators,)
         The out-of-bag error, or lift, after each member. Costs carry labels from one member to the
         next, so it is not a clean estimate for new rows.
-    threshold_ : float
+    threshold_ : float or None
         With `lift`: the out-of-bag score of the positive class at the cut-off.
 
     Notes
@@ -122,8 +123,7 @@ class BacingClassifier(ClassifierMixin, BaseEstimator):
 
         self.classes_, self.estimators_ = classes, members
         self.margins_, self.costs_, self.oob_curve_ = margins, costs, np.array(curve)
-        if isinstance(tracker, LiftMargins):
-            self.threshold_ = tracker.threshold()
+        self.threshold_ = tracker.threshold() if isinstance(tracker, LiftMargins) else None
         self._seeds, self._fingerprints = np.array(seeds), fingerprints(X, codes)
         return self
 
@@ -140,7 +140,7 @@ class BacingClassifier(ClassifierMixin, BaseEstimator):
             )
         if callable(self.cost):
             return estimator, self.cost
-        rules = {"auto": COST_RULES["forgiving" if self.lift is None else "narrow"], **COST_RULES}
+        rules = {"auto": COST_RULES["forgiving" if self.lift is None else "boundary"], **COST_RULES}
         return estimator, look_up("cost", self.cost, rules, ", or a function of the margins")
 
     def _start(

@@ -24,7 +24,6 @@ from skprune.objectives import Brier, ObjectiveLike
 from skprune.search import SearchLike
 
 _FOLDS = 5
-_PRIOR_ROWS = 100
 
 
 class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
@@ -43,7 +42,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
     max_members : int, default 10
         The most that a node chooses.
     method : str or Search, default "reduce_error"
-        As for `select`. "sdp" is class-balanced, and chooses exactly `max_members`.
+        As for `select`. "sdp" is class-balanced, at the one size `max_members`.
     objective : str, Objective or callable, default "auto"
         As for `select`. "auto" is the Brier score. It is not class-balanced, because siblings'
         scores must compare with each other.
@@ -156,7 +155,7 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
     def _chooser(self) -> _sharing.Chooser:
         _members.checked_learner(self._learner())
         check_number("threshold", self.threshold, most=1)
-        return _sharing.Chooser.of(self, Brier(_PRIOR_ROWS))
+        return _sharing.Chooser.of(self, Brier(_sharing.PRIOR_ROWS))
 
     def _read_labels(self, y: Any, n_rows: int) -> tuple[list[set[Path]], Spelling]:
         if getattr(y, "shape", ())[1:] == (1,):

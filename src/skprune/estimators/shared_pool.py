@@ -24,8 +24,6 @@ from skprune.objectives import Brier, ObjectiveLike
 from skprune.search import SearchLike
 
 _FOLDS = 3
-# Strong, because a few positives flatter small subsets. It fades as the rarer class grows.
-_PRIOR_ROWS = 3000
 # A new target's members get half of `own_share` if they were grown on this many positives.
 _HALF_TRUSTED_ROWS = 3
 # Whether a new target grows members, and whether it borrows.
@@ -49,7 +47,7 @@ class SharedPoolClassifier(ClassifierMixin, BaseEstimator):
     sample_size : int, default 200
         The rows that a member draws from each class, with replacement.
     method : str or Search, default "reduce_error"
-        As for `select`. "sdp" is class-balanced, and chooses exactly `max_members`.
+        As for `select`. "sdp" is class-balanced, at the one size `max_members`.
     objective : str, Objective or callable, default "auto"
         As for `select`. "auto" is the class-balanced Brier score, with a guard against overfitting
         a few positives.
@@ -155,7 +153,8 @@ class SharedPoolClassifier(ClassifierMixin, BaseEstimator):
             By default, the new column's position.
         source : {"both", "borrowed", "own"}, default "both"
             "borrowed" chooses among the pool's members and trains nothing. "own" grows members on
-            these rows and keeps them all. "both" grows them, and chooses among old and new.
+            these rows and keeps them all. "both" grows them, and chooses among old and new;
+            with one positive, which leaves none to judge new members on, it only borrows.
         """
         check_is_fitted(self)
         grows, borrows = look_up("source", source, _SOURCES)
@@ -175,10 +174,10 @@ class SharedPoolClassifier(ClassifierMixin, BaseEstimator):
 
         rng, new = as_generator(self.random_state), []
         scores = _sharing.read_scores(self.estimators_ if borrows else [], X)
-        if grows:
+        n_rarer = np.bincount(is_positive).min()
+        if grows and (n_rarer > 1 or not borrows):
             new, unseen = self._grower(X).grow(is_positive, np.arange(len(given)), rng)
             scores = np.vstack([scores, unseen])
-        n_rarer = np.bincount(is_positive).min()
         trust = n_rarer / (n_rarer + _HALF_TRUSTED_ROWS)
         chooser = replace(chooser, own_share=trust * self.own_share)
         own = np.repeat([False, True], [len(self.estimators_), len(new)])
@@ -202,7 +201,7 @@ class SharedPoolClassifier(ClassifierMixin, BaseEstimator):
     def _chooser(self) -> _sharing.Chooser:
         _members.checked_learner(self._learner())
         check_count("sample_size", self.sample_size or 0)
-        return _sharing.Chooser.of(self, Brier(_PRIOR_ROWS, balanced=True))
+        return _sharing.Chooser.of(self, Brier(_sharing.PRIOR_ROWS, balanced=True))
 
     def predict_proba(self, X: Any) -> Array:
         """The mean score of each target's members, of shape (rows, targets).
