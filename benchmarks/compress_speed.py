@@ -5,6 +5,7 @@ import tracemalloc
 from functools import partial
 
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.utils import resample
 
 import skprune
 from benchmarks.common import load, show, timed
@@ -20,7 +21,7 @@ CASES = (
 
 
 def trial(name, n_rows, n_trees):
-    X, y = (part[:n_rows] for part in load(name))
+    X, y = resample(*load(name), n_samples=n_rows, replace=False, random_state=0)
     fit = partial(RandomForestClassifier(n_trees, random_state=0).fit, X, y)
     training, forest = timed(fit, repeats=1, warm_up=False)
     job = partial(skprune.compress, forest, X, y)

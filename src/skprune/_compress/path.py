@@ -27,7 +27,7 @@ _ITERATIONS, _TRIAL_ITERATIONS = 8, 5
 # The best penalty falls about as this power of the number of nodes.
 _PENALTY_POWER = 0.6
 # The penalty of a model with 100 trees that explains half of the variance, at a tenth of its size.
-_PENALTY = {"identity": 150.0, "exp": 50.0, "sigmoid": 15.0, "softmax": 15.0}
+_PENALTY = {"identity": 80.0, "exp": 50.0, "sigmoid": 15.0, "softmax": 15.0}
 _PROBE = 2.0
 # A low penalty looks better at once than it turns out, as its noisy steps mislead later cuts. So
 # the penalty leans upwards by this many standard errors, and keeps near its first guess.
@@ -59,6 +59,7 @@ class Path:
         judge, n_trees = self.course.judge, self.course.main.steps.trees.n_trees
         unexplained = float(np.clip(judge.unexplained, 0.03, 0.95))
         penalty = _PENALTY[judge.loss.link] * unexplained / (1 - unexplained)
+        penalty *= min(1.0, 3 / judge.loss.n_outputs) ** 0.6  # many classes share the rows
         self.knobs = self.guess = np.array([penalty * min(n_trees / 100, 3), 1.0])
 
     def stages(

@@ -22,7 +22,10 @@ _Z_95 = 1.645
 # Held-out curves are smoothed over sizes within about this factor.
 _SMOOTHING = 1.4
 # The balanced error may rise by this many times the tolerance.
-_BALANCED_SLACK = 2.0
+_BALANCED_SLACK = 4.0
+# Where even one split is within tolerance, as with a rare and noisy class, error hides the loss of
+# ranking. So the default gives up at most this share of what the best size gains over one split.
+_MOST_SKILL_LOST = 0.2
 
 
 class Yardstick(NamedTuple):
@@ -101,8 +104,9 @@ class Sizes(Candidates):
     def choose(self, allowed: Array, budget: Budget) -> int:
         """The smallest size within tolerance or, given only limits, the most accurate.
 
-        A size must clear the tolerance by its standard error, or else show no loss at all, and so
-        must every larger size up to the best. That keeps a lucky dip from being chosen.
+        A size must clear the tolerance by its standard error, or else show no loss at all and
+        be within tolerance of the best size. So must every larger size up to the best, which
+        keeps a lucky dip from being chosen.
         """
         held = self.held_out
         excess, error = held.excess[allowed], held.margin[allowed] / _Z_95
@@ -113,9 +117,11 @@ class Sizes(Candidates):
             balanced = self.balanced[allowed]
             spares_classes = balanced <= max(balanced[-1], slack)
             return int(allowed[np.where(spares_classes, excess, np.inf).argmin()])
-        within = (excess + np.minimum(error, allowance) <= allowance) & (
-            self.balanced[allowed] <= slack
-        )
+        most = np.maximum(allowance - error, min(0.0, excess.min() + allowance))
+        if budget.tolerance is None and self.basis is None:
+            best_cut = held.excess[: max(len(self.stages), 1)].min()
+            most = np.minimum(most, best_cut + _MOST_SKILL_LOST * (held.excess[0] - best_cut))
+        within = (excess <= most) & (self.balanced[allowed] <= slack)
         if not (within & is_cut).any():
             # With no size clearly within it, the best cut will do if its estimate is.
             fair = is_cut & (excess <= allowance) & (self.balanced[allowed] <= slack)
