@@ -135,7 +135,7 @@ class Chooser:
         doubt = np.sqrt(1 / missed.shape[1] + 1 / alarms.shape[1])
         least = max(gaps[own].mean() - doubt, 0) if own.any() else 0
         able = np.flatnonzero(gaps > least) if gaps.max() > least else np.array([gaps.argmax()])
-        losses = sum(np.einsum("ij,ij->i", part, part) / part.shape[1] for part in (missed, alarms))
+        losses = np.square(missed).mean(axis=1) + np.square(alarms).mean(axis=1)
         length = max(_LEAST_SHORTLIST, _SHORTLIST_PER_CHOICE * self.size)
         best = able[np.argsort(losses[able], kind="stable")[:length]]
         return np.union1d(best, np.flatnonzero(own))
@@ -171,7 +171,7 @@ def grow_pool(
 def mean_scores(members: Sequence[Any], weights: Any, X: Any) -> Array:
     """Each task's mean score, of shape (tasks, rows). A member is run once, and only if used."""
     total = np.zeros((weights.shape[0], X.shape[0]))
-    for index in np.flatnonzero(weights.any(axis=0)):
+    for index in np.flatnonzero(weights.any(axis=0)).tolist():
         users = np.flatnonzero(weights[:, index])
         total[users] += weights[users, index, None] * positive_scores(members[index], X, _SLOPE)
     return total.clip(0, 1, out=total)

@@ -132,7 +132,7 @@ class SharedPoolClassifier(ClassifierMixin, BaseEstimator):
             return chooser.choose(scores, Y[:, target], owners == target, own_rng)
 
         weights = np.zeros((len(names), len(members)))
-        jobs = zip(varied, rng.spawn(len(varied)), strict=True)
+        jobs = zip(varied.tolist(), rng.spawn(len(varied)), strict=True)
         weights[varied] = list(thread_map(choose, jobs, self.n_jobs))
         self.targets_, self.classes_, self._base_rates = names, classes, Y.mean(axis=0)
         self.estimators_, self.owners_, self.weights_ = members, owners, weights
@@ -172,7 +172,8 @@ class SharedPoolClassifier(ClassifierMixin, BaseEstimator):
                 "rows of both: label some more."
             )
 
-        rng, new = as_generator(self.random_state), []
+        rng = as_generator(self.random_state)
+        new: list[Any] = []
         scores = _sharing.read_scores(self.estimators_ if borrows else [], X)
         n_rarer = np.bincount(is_positive).min()
         if grows and (n_rarer > 1 or not borrows):
