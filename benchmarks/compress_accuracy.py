@@ -14,7 +14,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 import skprune
 from benchmarks.common import load, names_in, show
 
-SEEDS = range(3)
+SEEDS = range(3, 6)
 FOREST_SETS = (
     "large/adult",
     "churn/cell2cell",

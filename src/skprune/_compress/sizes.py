@@ -19,6 +19,9 @@ from skprune.models.base import pickled_size
 from skprune.result import Budget, Candidates, HeldOut, Result
 
 _Z_95 = 1.645
+# The part of its standard error by which a size must clear the tolerance. Trials, with fewer rows,
+# err on the side of loss already.
+_CAUTION = 0.7
 # Held-out curves are smoothed over sizes within about this factor.
 _SMOOTHING = 1.4
 # The balanced error may rise by this many times the tolerance.
@@ -104,9 +107,9 @@ class Sizes(Candidates):
     def choose(self, allowed: Array, budget: Budget) -> int:
         """The smallest size within tolerance or, given only limits, the most accurate.
 
-        A size must clear the tolerance by its standard error, or else show no loss at all and
-        be within tolerance of the best size. So must every larger size up to the best, which
-        keeps a lucky dip from being chosen.
+        A size must clear the tolerance by a margin, and so must every larger size up to the best,
+        which keeps a lucky dip from being chosen. The margin is capped, so that few rows do not
+        rule out every size.
         """
         held = self.held_out
         excess, error = held.excess[allowed], held.margin[allowed] / _Z_95
@@ -117,7 +120,7 @@ class Sizes(Candidates):
             balanced = self.balanced[allowed]
             spares_classes = balanced <= max(balanced[-1], slack)
             return int(allowed[np.where(spares_classes, excess, np.inf).argmin()])
-        most = np.maximum(allowance - error, min(0.0, excess.min() + allowance))
+        most = allowance - _CAUTION * np.minimum(error, max(allowance, -excess.min()))
         if budget.tolerance is None and self.basis is None:
             best_cut = held.excess[: max(len(self.stages), 1)].min()
             most = np.minimum(most, best_cut + _MOST_SKILL_LOST * (held.excess[0] - best_cut))
