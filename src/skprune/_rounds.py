@@ -32,7 +32,8 @@ def thinned(proposals: Proposals) -> Proposals:
         proposals,
         counts=proposals.counts[kept],
         losses=None if proposals.losses is None else proposals.losses[kept],
-        point_details=proposals.point_details and [proposals.point_details[at] for at in kept],
+        point_details=proposals.point_details
+        and [proposals.point_details[at] for at in kept.tolist()],
     )
 
 

@@ -130,7 +130,7 @@ class _Sums:
         if width == pool.n_classes:  # adding the same to every class changes nothing
             columns -= np.einsum("jik,ik->ji", columns, curvature)[:, :, None]
         columns *= np.sqrt(curvature * weights[:, None])
-        return cls(flat @ flat.T, pull, weights.sum(), weights @ weights)
+        return cls(flat @ flat.T, pull, weights.sum(), float(weights @ weights))
 
 
 def _expansion(pool: Pool, target: Target, raw: Array) -> tuple[Array, Array]:
