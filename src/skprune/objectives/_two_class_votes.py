@@ -2,7 +2,8 @@
 
 Each member is a string of bits, set where it is right. A subset's count of right votes is held as
 bit planes. One flip matters only on rows within one vote of a tie, so every flip is scored by an
-AND with one mask and a population count. Losses are integers, in half rows times weight.
+AND with one mask and a population count. Rows are sorted by difficulty, so that the mask falls in
+few words and the others are skipped. Losses are integers, in half rows times weight.
 """
 
 from typing import NamedTuple
@@ -19,14 +20,13 @@ from skprune.pool import Pool
 from skprune.target import Target
 
 # Scratch rows, stored before the bit planes in one array.
-_CARRY, _BELOW, _LEVEL, _NEAR, _PLANES = range(5)
+_CARRY, _BELOW, _LEVEL, _NEAR, _NEAR_WORDS, _PLANES = range(6)
 
 
 class _Bits(NamedTuple):
     right: Array  # (members, words), over the rows on which members disagree
     real: Array  # (words,), the bits that are rows and not padding
-    bounds: Array  # (groups + 1,), where each run of equally weighted words starts
-    weights: Array  # (groups,)
+    weights: Array  # (words,), as rows that share a word have the same weight
     fixed: int  # the loss on rows that every member gets wrong
     whole: float  # the loss of getting every row wrong
 
@@ -83,17 +83,17 @@ def _pack(pool: Pool, target: Target) -> _Bits:
     fixed = 0
     for rows in pool.blocks():
         right = pool.read(rows) == target.values[rows]
-        some_right = right.any(axis=0)
-        contested = some_right & ~right.all(axis=0)
-        fixed += 2 * int(weights[rows][~some_right].sum())
+        n_right = right.view(np.uint8).sum(axis=0, dtype=np.uint16)
+        fixed += 2 * int(weights[rows][n_right == 0].sum())
+        contested = np.argsort(n_right, kind="stable")
+        contested = contested[n_right[contested] % pool.n_members > 0]
         for group, level in zip(pieces, levels, strict=True):
-            chosen = contested & (weights[rows] == level)
-            group.append(pack_words(right if chosen.all() else right.compress(chosen, axis=1)))
+            chosen = contested[weights[rows][contested] == level]
+            group.append(pack_words(right.take(chosen, axis=1)))
     right = np.concatenate([piece for group in pieces for piece in group], axis=1)
     lengths = [sum(piece.shape[1] for piece in group) for group in pieces]
-    bounds = np.cumsum([0, *lengths]).astype(np.uint64)
     real = np.bitwise_or.reduce(right, axis=0)  # some member is right on every contested row
-    return _Bits(right, real, bounds, levels, fixed, 2.0 * weights.sum())
+    return _Bits(right, real, np.repeat(levels, lengths), fixed, 2.0 * weights.sum())
 
 
 @helper
@@ -145,27 +145,18 @@ def _compare(real: Array, state: Array, size: int, level: int) -> None:
 
 
 @helper
-def _overlap(a: Array, row_a: int, b: Array, row_b: int, bounds: Array, weights: Array) -> int:
-    """The weight of the rows that are set in both bit strings."""
+def _marked(state: Array, row: int, weights: Array) -> int:
+    """The weight of the rows that one scratch row marks."""
     total = 0
-    for group in range(len(weights)):
-        count = 0
-        for word in range(bounds[group], bounds[group + 1]):
-            count += popcount(a[row_a, word] & b[row_b, word])
-        total += count * weights[group]
+    for word in range(len(weights)):
+        total += popcount(state[row, word]) * weights[word]
     return total
-
-
-@helper
-def _marked(state: Array, row: int, bounds: Array, weights: Array) -> int:
-    return _overlap(state, int64(row), state, int64(row), bounds, weights)
 
 
 @kernel
 def _score(
     right: Array,
     real: Array,
-    bounds: Array,
     weights: Array,
     fixed: int,
     whole: float,
@@ -176,8 +167,8 @@ def _score(
     for subset in range(len(subsets)):
         size = _load(right, subsets[subset], state)
         _compare(real, state, size, size // 2)
-        below = _marked(state, int64(_BELOW), bounds, weights)
-        level = _marked(state, int64(_LEVEL), bounds, weights)
+        below = _marked(state, int64(_BELOW), weights)
+        level = _marked(state, int64(_LEVEL), weights)
         halves = fixed + 2 * below + (1 + size % 2) * level
         losses[subset] = halves / whole if size else np.inf
         for plane in range(_PLANES, _end_of_planes(size)):
@@ -189,7 +180,6 @@ def _score(
 def _peek(
     right: Array,
     real: Array,
-    bounds: Array,
     weights: Array,
     fixed: int,
     whole: float,
@@ -201,8 +191,8 @@ def _peek(
     losses: Array,
 ) -> None:
     _compare(real, state, size, size // 2)
-    below = fixed + 2 * _marked(state, int64(_BELOW), bounds, weights)
-    level = _marked(state, int64(_LEVEL), bounds, weights)
+    below = fixed + 2 * _marked(state, int64(_BELOW), weights)
+    level = _marked(state, int64(_LEVEL), weights)
     for word in range(len(real)):
         state[_NEAR, word] = state[_LEVEL, word]
     # The losses if the flipped member were wrong on every near row, and what each right vote is
@@ -210,12 +200,21 @@ def _peek(
     adding, removing, worth = below + 2 * level, below, 2
     if size % 2:
         _compare(real, state, size, size // 2 + 1)
-        adding += _marked(state, int64(_LEVEL), bounds, weights)
+        adding += _marked(state, int64(_LEVEL), weights)
         removing, worth = below + level, 1
         for word in range(len(real)):
             state[_NEAR, word] |= state[_LEVEL, word]
+    n_near = 0
+    for word in range(len(real)):
+        near = state[_NEAR, word]
+        state[_NEAR, n_near], state[_NEAR_WORDS, n_near] = near, word
+        n_near += near != 0
     for index in range(n_tried):
-        change = worth * _overlap(right, members[index], state, int64(_NEAR), bounds, weights)
+        member, change = uint64(members[index]), 0
+        for at in range(uint64(n_near)):
+            place = state[_NEAR_WORDS, at]
+            change += popcount(right[member, place] & state[_NEAR, at]) * weights[place]
+        change *= worth
         if steps[index] > 0:
             losses[index] = (adding - change) / whole
         else:
@@ -226,7 +225,6 @@ def _peek(
 def _descend(
     right: Array,
     real: Array,
-    bounds: Array,
     weights: Array,
     fixed: int,
     whole: float,
@@ -240,7 +238,7 @@ def _descend(
     order: Array,
     losses: Array,
 ) -> int:
-    bits = right, real, bounds, weights, fixed, whole
+    bits = right, real, weights, fixed, whole
     for index in range(len(order)):
         n_free = list_flips(counts, bias, members, steps)
         _peek(*bits, state, size, members, steps, n_free, tried)

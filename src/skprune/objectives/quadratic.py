@@ -115,9 +115,10 @@ class Brier(Quadratic):
         if self.balanced and len(classes_present(target)) < 2:
             return np.nan
         target = self.reweigh(target)
-        n_classes = combined.shape[1]
-        residuals = combined - np.eye(n_classes)[target.values]
-        return target.mean(np.einsum("ij,ij->i", residuals, residuals)) / (1 + (n_classes == 2))
+        if combined.shape[1] == 2:
+            return target.mean((combined[:, 1] - target.values) ** 2)
+        residuals = combined - np.eye(combined.shape[1])[target.values]
+        return target.mean(np.einsum("ij,ij->i", residuals, residuals))
 
 
 @dataclass(frozen=True)

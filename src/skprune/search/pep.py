@@ -17,6 +17,7 @@ from skprune.search.base import DEFAULT_EFFORT, Problem, Proposals, Search
 
 _ITERATIONS_PER_MEMBER = 500
 _ITERATIONS_PER_WALK = 100  # in time taken
+_LEAST_EFFORT, _MEMBERS_PER_GREEDY_WALK = 2e8, 20
 # Far below any real difference between two losses, and far above rounding.
 _TIE_BREAK = 1e-12
 
@@ -82,16 +83,8 @@ class PEP(Search):
         )
 
     def run(self, problem: Problem) -> Proposals:
-        n, most_effort = problem.n_members, inf
-        if self.iterations is None:
-            iterations = max(published_iterations(100), _ITERATIONS_PER_MEMBER * n * (n > 100))
-            most_effort = problem.effort
-            fewer = (1 + _ITERATIONS_PER_WALK * self.explore) * DEFAULT_EFFORT / most_effort
-            iterations = ceil(iterations / fewer)
-        elif self.iterations == "published":
-            iterations = published_iterations(n)
-        else:
-            iterations = self.iterations
+        n = problem.n_members
+        iterations, most_effort = self._budget(problem)
         empty = np.zeros(n, bool)
         greedy = None
         if self.greedy_start:
@@ -120,6 +113,20 @@ class PEP(Search):
             np.concatenate([run.losses for run in runs]),
             {name: sum(run.details[name] for run in runs) for name in runs[0].details},
         )
+
+    def _budget(self, problem: Problem) -> tuple[int, float]:
+        """The iterations to run, and the effort after which to stop sooner."""
+        n = problem.n_members
+        if self.iterations == "published":
+            return published_iterations(n), inf
+        if self.iterations is not None:
+            return self.iterations, inf
+        share, effort = problem.effort / DEFAULT_EFFORT, DEFAULT_EFFORT
+        if self.greedy_start:  # the front is already good, so spend in proportion to that walk
+            greedy = problem.scorer.effort * n * (n + 1) / 2
+            effort = min(effort, max(_LEAST_EFFORT, greedy * n / _MEMBERS_PER_GREEDY_WALK))
+        iterations = published_iterations(100) if n <= 100 else _ITERATIONS_PER_MEMBER * n
+        return ceil(share * iterations / (1 + _ITERATIONS_PER_WALK * self.explore)), share * effort
 
     def _walk(self, evolution: Evolution, start: Array) -> tuple[Array, Array]:
         problem, bias = evolution.problem, None

@@ -125,7 +125,8 @@ class Trees:
 def apply_link(link: Link, raw: Array) -> Array:
     """Probabilities (rows, classes) or values (rows,), from scores of shape (rows, outputs)."""
     if link == "sigmoid":
-        return special.expit(np.hstack([-raw, raw]))
+        positive = special.expit(raw[:, 0])
+        return np.array([1 - positive, positive]).T
     if link == "softmax":
         return special.softmax(raw, axis=1)
     linked = np.exp(raw) if link == "exp" else raw
