@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     ExtraTreesRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from sklearn.utils import check_array
 
 from skprune._typing import Array
 from skprune.models.bagged import BaggedAdapter
@@ -29,5 +31,14 @@ class ForestAdapter(BaggedAdapter):
         return isinstance(model, _FORESTS)
 
     def leaves(self, X: Any, members: slice = slice(None)) -> Array:
-        # The forest checks column names and encodes categories. Its trees do neither.
-        return self.subset(range(self.n_members)[members]).apply(X).T
+        chosen = range(self.n_members)[members]
+        if self.trees is None or getattr(self.model, "categorical_features", None) is not None:
+            return self.subset(chosen).apply(X).T  # only the forest can encode categories
+        # The forest checks the rows. Its call for each tree is slow and holds the GIL, so the
+        # trees are then asked directly.
+        self.subset(chosen[:1]).apply(X)
+        rows = check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite=False)
+        leaves = np.empty((len(chosen), rows.shape[0]), np.int32)
+        for own, tree in zip(leaves, self.trees[members], strict=True):
+            own[:] = tree.apply(rows)
+        return leaves

@@ -96,6 +96,9 @@ def covers(trees: Iterable[tuple[Array, Array]], same_size: bool) -> bool:
         strayed += ((arrived - ratio * recorded) ** 2 / (ratio * recorded)).sum()
         freedom += len(recorded) - 1
         n_trees += 1
+        # Far more rows than were trained on fill every leaf, and more trees will not change that.
+        if n_trees >= _REPLAYED_TREES and not same_size and short < 0.1 * n_trees:
+            return False
     if same_size and strayed < _MOST_DISPERSION * freedom:
         return True
     return short >= max(_LEAST_SHORT_LEAVES, _LEAST_SHORT_PER_TREE * n_trees)
