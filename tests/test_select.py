@@ -171,3 +171,20 @@ def test_certain_probabilities_score_as_votes():
 
 def test_every_public_name_loads():
     assert all(getattr(skprune, name) is not None for name in skprune.__all__)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_threads_are_safe_under_fork_and_inside_joblib():
+    script = (
+        "import multiprocessing, joblib, numpy as np, skprune\n"
+        "votes = np.random.default_rng(0).integers(2, size=(30, 500))\n"
+        "def search(_):\n"
+        "    pool = skprune.Pool.from_votes(votes)\n"
+        "    return skprune.select(pool, np.arange(500) % 2, n_jobs=2).masks.tolist()\n"
+        "here = search(0)\n"
+        "with multiprocessing.get_context('fork').Pool(2) as workers:\n"
+        "    forked = workers.map(search, range(2))\n"
+        "threads = joblib.Parallel(2, backend='threading')\n"
+        "print(forked == threads(joblib.delayed(search)(i) for i in range(2)) == [here, here])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=300).strip() == b"True"
