@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn import ensemble
 from sklearn.base import clone
+from sklearn.svm import LinearSVC
 from threadpoolctl import threadpool_limits
 
 import skprune
@@ -86,6 +87,28 @@ def estimator_job(name, n_rows):
     return lambda: getattr(skprune, name)(forest).fit(X, y), lambda: clone(forest).fit(X, y)
 
 
+def bacing_job(n_rows):
+    X, y = synthetic.table(n_rows, 2)
+    bagging = ensemble.BaggingClassifier(LinearSVC(), 20, random_state=0)
+    return lambda: skprune.BacingClassifier(n_estimators=20).fit(X, y), lambda: bagging.fit(X, y)
+
+
+def shared_pool_job(n_rows):
+    X, y = synthetic.table(n_rows, 6)
+    targets, forest = np.eye(6, dtype=int)[y], ensemble.RandomForestClassifier(25, random_state=0)
+    return (
+        lambda: skprune.SharedPoolClassifier().fit(X, targets),
+        lambda: [forest.fit(X, own) for own in targets.T],
+    )
+
+
+def hierarchy_job(n_rows):
+    X, y = synthetic.table(n_rows, 6)
+    paths = [f"{label // 3}/{label}" for label in y]
+    flat = ensemble.BaggingClassifier(LinearSVC(), 10, random_state=0)
+    return lambda: skprune.HierarchicalClassifier().fit(X, paths), lambda: flat.fit(X, y)
+
+
 def export_job(function, folder, n_rows):
     X, y = synthetic.table(n_rows, 2)
     forest = ensemble.RandomForestClassifier(10, random_state=0).fit(X, y)
@@ -126,6 +149,9 @@ def jobs(folder):
         yield f"compress {family}", "its fit", partial(compress_job, family)
     for name in "PrunedClassifier", "CompressedClassifier":
         yield f"{name}.fit", "the forest's fit", partial(estimator_job, name)
+    yield "BacingClassifier.fit", "bagged LinearSVC", bacing_job
+    yield "SharedPoolClassifier.fit", "a forest for each target", shared_pool_job
+    yield "HierarchicalClassifier.fit", "flat bagged LinearSVC", hierarchy_job
     for function in "to_onnx", "to_c":
         yield function, "joblib.dump", partial(export_job, function, folder)
     for verb in "prune", "compress":
