@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import brier_score_loss, mean_squared_error
 from sklearn.neighbors import KNeighborsClassifier
 
-from skprune import prune
+from skprune import compress, prune
 from skprune._sizing import choose_size, make_folds
 from skprune.report import paired_interval
 from skprune.result import Budget, HeldOut
@@ -180,6 +180,13 @@ def test_a_forests_class_weights_survive(class_weight):
     assert result.held_out.metric == "weighted_error"
     before, after = (m.predict(X[2000:][y[2000:] == 1]).mean() for m in (model, result.model))
     assert after >= before - 0.08
+
+
+@pytest.mark.parametrize("verb", [prune, compress])
+def test_a_handful_of_rows_cannot_justify_a_smaller_default(verb):
+    model, (X, y), _ = fitted(ensemble.RandomForestRegressor(), 8)
+    assert_allclose(verb(model, X[:3], y[:3]).model.predict(X), model.predict(X))
+    assert len(verb(model, X[:3], y[:3], max_members=2).members) <= 2
 
 
 def test_rows_of_zero_weight_do_not_count(forest):

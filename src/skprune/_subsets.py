@@ -86,6 +86,8 @@ class Subsets(Candidates):
         return allowed[:end]
 
     def choose(self, allowed: Array, budget: Budget) -> int:
+        if self.held_out and budget.needs_more_than(len(self.builder.target)):
+            return int(allowed[-1])
         summed = self.builder.pool.kind == "scores"
         if summed and budget.max_bytes is not None and len(allowed) > _MOST_WEIGHED:
             allowed = self._within_bytes(allowed, budget, budget.max_bytes)

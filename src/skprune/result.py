@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 _ROWS_PRINTED = 10
 
+_LEAST_ROWS_TO_JUDGE = 20
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -49,6 +51,10 @@ class Budget:
         """The size limits that are set, by name."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: v for name, v in values.items() if v is not None and name != "tolerance"}
+
+    def needs_more_than(self, n_rows: int) -> bool:
+        """Whether the size is left to an estimate, which so few rows cannot support."""
+        return n_rows < _LEAST_ROWS_TO_JUDGE and not self.limits and self.tolerance is None
 
     def refuse(self, name: str, least: float) -> ValueError:
         return ValueError(

@@ -111,6 +111,8 @@ class Sizes(Candidates):
         which keeps a lucky dip from being chosen. The margin is capped, so that few rows do not
         rule out every size.
         """
+        if budget.needs_more_than(len(self.rows.target)):
+            return int(allowed[-1])
         held = self.held_out
         excess, error = held.excess[allowed], held.margin[allowed] / _Z_95
         allowance = replace(held, original=self.basis or 0.0).allowance(budget.tolerance)
