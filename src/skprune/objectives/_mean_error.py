@@ -10,7 +10,7 @@ from skprune._jit import kernel
 from skprune._typing import Array
 from skprune.objectives._plurality import TiePrices
 from skprune.objectives.base import Cursor, Scorer
-from skprune.pool import Pool
+from skprune.pool import Pool, add_up
 from skprune.target import Target
 
 # Mean probabilities this close are tied: the order of a sum must not decide a row.
@@ -48,7 +48,7 @@ class _MeanErrorCursor(Cursor):
     def __init__(self, scorer: MeanErrorScorer, counts: Array) -> None:
         super().__init__(scorer, counts)
         self.total = np.zeros(scorer.cells.shape[1])
-        _add(scorer.cells, self.counts * scorer.say, self.total)
+        add_up(scorer.cells, self.counts * scorer.say, self.total)
 
     def loss(self) -> float:
         """The present loss, which is that of a flip with no weight."""
@@ -80,16 +80,9 @@ class _MeanErrorCursor(Cursor):
     def move(self, member: int, step: int) -> None:
         super().move(member, step)
         scorer = self.scorer
-        _add(scorer.cells[member : member + 1], step * scorer.say[member : member + 1], self.total)
-
-
-@kernel
-def _add(cells: Array, amounts: Array, total: Array) -> None:
-    for member in range(len(amounts)):
-        amount = amounts[member]
-        if amount != 0:
-            for cell in range(len(total)):
-                total[cell] += amount * cells[member, cell]
+        add_up(
+            scorer.cells[member : member + 1], step * scorer.say[member : member + 1], self.total
+        )
 
 
 @kernel
