@@ -6,7 +6,6 @@ with the first rounds as they stand, for every number of rounds.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from operator import attrgetter
 
 import numpy as np
@@ -14,7 +13,7 @@ import numpy as np
 from skprune._typing import Array
 from skprune.front import Point, undominated_points
 from skprune.objectives import Objective
-from skprune.pool import BLOCK_CELLS, Pool
+from skprune.pool import Pool
 from skprune.search import Problem, Proposals
 from skprune.target import Target
 
@@ -72,11 +71,10 @@ def losses(
     points: Sequence[Point],
     n_jobs: int | None = None,
 ) -> Array:
-    """As `objective.evaluate`, with the sums of many points taken by one matrix product."""
-    if objective.row_wise:
-        summed = partial(_summed_losses, objective, points)
-        return pool.total(summed, target, n_jobs) / target.weights.sum()
-    return _losses(objective, points, pool.loaded(n_jobs), target)
+    """As `objective.evaluate`, with an undefined loss counted as the worst."""
+    return np.nan_to_num(
+        objective.evaluate(pool, target, points, n_jobs), nan=np.inf, posinf=np.inf
+    )
 
 
 def gaps(pool: Pool, points: Sequence[Point]) -> Array:
@@ -85,7 +83,7 @@ def gaps(pool: Pool, points: Sequence[Point]) -> Array:
     It needs no labels, so few rows measure it well.
     """
     pool = pool.loaded()
-    return _losses(_Gap(), points, pool, Target(pool.combine(np.ones(pool.n_members))))
+    return losses(_Gap(), pool, Target(pool.combine(np.ones(pool.n_members))), points)
 
 
 class _Gap(Objective):
@@ -94,22 +92,3 @@ class _Gap(Objective):
     def loss(self, target: Target, combined: Array) -> float:
         squares = float(((combined - target.values) ** 2).sum()) / len(combined)
         return squares / 2 if combined.ndim == 2 else squares
-
-
-def _summed_losses(
-    objective: Objective, points: Sequence[Point], pool: Pool, target: Target
-) -> Array:
-    weight = target.weights.sum()
-    return weight * _losses(objective, points, pool, target) if weight else np.zeros(len(points))
-
-
-def _losses(objective: Objective, points: Sequence[Point], pool: Pool, target: Target) -> Array:
-    scores = pool.read().reshape(pool.n_members, -1)
-    found, step = [], max(1, BLOCK_CELLS // scores.shape[1])
-    for start in range(0, len(points), step):
-        batch = points[start : start + step]
-        totals = np.array([point.weights for point in batch]) @ scores
-        for point, total in zip(batch, totals, strict=True):
-            raw = total.reshape(pool.n_rows, -1) + pool.offset + point.shift
-            found.append(objective.loss(target, raw[:, 0] if pool.link is None else pool.link(raw)))
-    return np.nan_to_num(found, nan=np.inf, posinf=np.inf)

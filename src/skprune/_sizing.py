@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -67,8 +66,7 @@ def held_out_losses(
 ) -> Array:
     """The loss of each point on `rows`, and then that of the whole pool."""
     rows, whole = thinned(pool, rows), Point(np.ones(pool.n_members), np.nan, np.nan)
-    evaluate = partial(_rounds.losses, metric) if pool.kind == "scores" else metric.evaluate
-    return evaluate(pool.take(rows), target.take(rows), [*points, whole])
+    return metric.evaluate(pool.take(rows), target.take(rows), [*points, whole])
 
 
 def thinned(pool: Pool, rows: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from math import prod
@@ -28,6 +28,7 @@ from skprune._predictions import (
 )
 from skprune._threads import thread_map
 from skprune._typing import Array, Rows
+from skprune.front import Point
 from skprune.target import Target
 
 Kind = Literal["votes", "probabilities", "values", "scores"]
@@ -318,6 +319,19 @@ class Pool:
         parts = [pool._combine_block(rows, say, shift) for rows in self.blocks()]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
+    def combine_each(self, points: Sequence[Point]) -> Iterator[Array]:
+        """`combine` for each point. Scores are summed for many points by one matrix product."""
+        if self.offset is None:
+            yield from (self.combine(point.weights) for point in points)
+            return
+        scores = self.read().reshape(self.n_members, -1)
+        step = max(1, BLOCK_CELLS // scores.shape[1])
+        for start in range(0, len(points), step):
+            batch = points[start : start + step]
+            totals = np.array([point.weights for point in batch]) @ scores
+            for point, total in zip(batch, totals, strict=True):
+                yield self._linked(total.reshape(self.n_rows, -1) + self.offset + point.shift)
+
     def predict(self, weights: ArrayLike, shift: ArrayLike = 0.0) -> Array:
         """The labels or values that `combine` leads to. A tie goes to the first class."""
         combined = self.combine(weights, shift)
@@ -334,7 +348,10 @@ class Pool:
         if self.offset is None:
             return total / say.sum()
         total += self.offset[rows] + np.asarray(shift)
-        return total[:, 0] if self.link is None else self.link(total)
+        return self._linked(total)
+
+    def _linked(self, raw: Array) -> Array:
+        return raw[:, 0] if self.link is None else self.link(raw)
 
 
 def _members_say(pool: Pool, weights: ArrayLike) -> Array:

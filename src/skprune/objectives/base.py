@@ -80,14 +80,17 @@ class Objective(ABC):
 
         return without
 
-    def evaluate(self, pool: Pool, target: Target, points: Sequence[Point]) -> Array:
+    def evaluate(
+        self, pool: Pool, target: Target, points: Sequence[Point], n_jobs: int | None = None
+    ) -> Array:
         """The loss of finished points, weights and all, on any rows."""
         if self.row_wise:
-            return pool.total(partial(self._summed_losses, points), target) / target.weights.sum()
-        return self._losses(points, pool.loaded(), target)
+            summed = pool.total(partial(self._summed_losses, points), target, n_jobs)
+            return summed / target.weights.sum()
+        return self._losses(points, pool.loaded(n_jobs), target)
 
     def _losses(self, points: Sequence[Point], pool: Pool, target: Target) -> Array:
-        return np.array([self.loss(target, pool.combine(p.weights, p.shift)) for p in points])
+        return np.array([self.loss(target, combined) for combined in pool.combine_each(points)])
 
     def _summed_losses(self, points: Sequence[Point], pool: Pool, target: Target) -> Array:
         weight = target.weights.sum()

@@ -70,10 +70,12 @@ class Quadratic(Objective):
             gram = gram + np.eye(len(gram)) * (spread * self.prior_rows / effective_rows)
         return GramScorer(gram, moments.weight, member_weights)
 
-    def evaluate(self, pool: Pool, target: Target, points: Sequence[Point]) -> Array:
+    def evaluate(
+        self, pool: Pool, target: Target, points: Sequence[Point], n_jobs: int | None = None
+    ) -> Array:
         if pool.out_of_bag is None:
-            return super().evaluate(pool, target, points)
-        moments = Moments.of(pool, self.reweigh(target))
+            return super().evaluate(pool, target, points, n_jobs)
+        moments = Moments.of(pool, self.reweigh(target), n_jobs)
         scorer = GramScorer(moments.gram(), moments.weight, pool.member_weights)
         return scorer.score(np.array([point.weights for point in points], np.uint8))
 
