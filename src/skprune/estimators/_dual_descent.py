@@ -1,16 +1,11 @@
-"""Solve a weighted hinge-loss SVM by dual coordinate descent, on rows that are prepared once.
+"""Solve a weighted hinge-loss SVM by dual coordinate descent.
 
 Hsieh, Chang, Lin, Keerthi and Sundararajan (ICML 2008), with their shrinking. Sparse rows are
 centred implicitly: with v the sum of the steps times the rows, and s the sum of the steps, the
 weights are v - s * mean.
 """
 
-from typing import Any
-
 import numpy as np
-from scipy import sparse
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.extmath import row_norms
 
 from skprune._jit import reduction_kernel, uint64
 from skprune._typing import Array
@@ -19,52 +14,8 @@ from skprune._typing import Array
 _SLICE_CELLS = 5e7
 
 
-class PreparedRows:
-    """A dense or CSR table in the solver's layout. Threads may share it."""
-
-    def __init__(self, X: Any, standardize: bool, weights: Array | None = None) -> None:
-        n_rows, n_features = X.shape
-        X = X.astype(np.float64)
-        if sparse.issparse(X):
-            X.sum_duplicates()
-        self.mean, self.scale = np.zeros(n_features), np.ones(n_features)
-        if standardize:
-            scaler = StandardScaler(with_mean=not sparse.issparse(X), copy=False)
-            X = scaler.fit_transform(X, sample_weight=weights)
-            self.mean, self.scale = scaler.mean_ / scaler.scale_, scaler.scale_
-        if sparse.issparse(X):
-            self.centre = self.mean
-            self.layout = X.data, X.indices.astype(np.uint32), X.indptr.astype(np.uint64)
-        else:
-            self.centre = np.zeros(n_features)
-            starts = np.arange(n_rows + 1, dtype=np.uint64) * n_features
-            self.layout = X.ravel(), np.empty(0, np.uint32), starts
-        self.along_centre = X @ self.centre
-        # The intercept is one more feature, which is 1 on every row.
-        self.constant = 1 + self.centre @ self.centre
-        self.norms = row_norms(X, squared=True) - 2 * self.along_centre + self.constant
-
-    def solve(
-        self, signs: Array, bounds: Array, tol: float, max_iter: int
-    ) -> tuple[Array, float, int]:
-        """Coefficients and intercept in the table's own units, and the number of passes made.
-
-        `signs` is 1 or -1, and `bounds` is the cost of a unit of hinge loss on each row.
-        """
-        rows, alpha = np.flatnonzero(bounds), np.zeros(len(bounds))
-        total, sums = np.zeros(len(self.mean)), np.zeros(2)
-        table = *self.layout, self.norms, self.along_centre, self.constant
-        passes, converged = 0, False
-        while not converged and passes < max_iter:
-            passes, converged = _descend(
-                *table, signs, bounds, rows, alpha, total, sums, float(tol), passes, int(max_iter)
-            )
-        weights = total - sums[0] * self.centre
-        return weights / self.scale, float(sums[0] - weights @ self.mean), passes
-
-
 @reduction_kernel
-def _descend(
+def descend(
     cells: Array,
     columns: Array,
     starts: Array,

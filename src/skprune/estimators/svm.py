@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skprune._checks import check_amounts, check_count, check_number, listing
 from skprune._typing import Array
-from skprune.estimators._dual_descent import PreparedRows
+from skprune.estimators._hinge import PreparedRows
 
 
 class LinearSVM(ClassifierMixin, BaseEstimator):
@@ -23,7 +23,8 @@ class LinearSVM(ClassifierMixin, BaseEstimator):
 
     It solves the problem of scikit-learn's ``LinearSVC(loss="hinge")``: the intercept is penalised
     like a coefficient, and many classes are fitted one against the rest. skprune's ensembles
-    prepare the table once for all their members.
+    prepare the table once for all their members. Wide, well-scaled tables are solved by dual
+    coordinate descent, and tall or unscaled ones by Newton's method.
 
     Parameters
     ----------
@@ -35,7 +36,7 @@ class LinearSVM(ClassifierMixin, BaseEstimator):
     tol : float, default 0.1
         Stop once the dual's projected gradients span at most this.
     max_iter : int, default 10000
-        The most passes. Most of them visit only the few rows on the margin.
+        The most passes of coordinate descent, or Newton steps.
 
     Attributes
     ----------
@@ -64,11 +65,7 @@ class LinearSVM(ClassifierMixin, BaseEstimator):
         weights = np.ones(len(labels))
         if sample_weight is not None:
             weights = check_amounts("sample_weight", sample_weight, len(labels), "row")
-        self._fit_prepared(self._prepare(X, weights), labels, weights)
-        if self.n_iter_ == self.max_iter:
-            message = f"LinearSVM stopped at max_iter={self.max_iter}. Raise it, or lower C."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return self
+        return self._fit_prepared(self._prepare(X, weights), labels, weights)
 
     def _prepare(self, X: Any, weights: Array | None) -> PreparedRows:
         check_number("C", self.C, 1e-12, 1e12)
@@ -87,6 +84,12 @@ class LinearSVM(ClassifierMixin, BaseEstimator):
         self.coef_, self.intercept_, passes = map(np.array, zip(*fits, strict=True))
         self.classes_, self.n_features_in_ = classes, self.coef_.shape[1]
         self.n_iter_ = int(passes.max())
+        if self.n_iter_ == self.max_iter:
+            message = (
+                f"LinearSVM stopped at max_iter={self.max_iter}. Scale the features, lower C, or "
+                "raise max_iter."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
     def decision_function(self, X: Any) -> Array:
