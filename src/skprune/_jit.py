@@ -48,5 +48,6 @@ popcount: Any = _population_count
 # Casts for use in kernels. Unsigned indices skip the test for negative ones, and a cast constant
 # keeps numba from compiling a callee again for each literal value.
 int16: Any = np.int16
+int32: Any = np.int32
 int64: Any = np.int64
 uint64: Any = np.uint64

@@ -68,6 +68,38 @@ def test_scores_flips_and_walks_match_the_definition(
 
 @quick
 @given(
+    st.sampled_from([("error", 2), ("error", 3), ("lift", 2), ("mae", 0)]),
+    st.integers(2, 24),
+    st.integers(4, 400),
+    st.sampled_from(list(WEIGHTS)),
+    st.booleans(),
+    st.integers(0, 10**6),
+)
+def test_walks_that_skip_rows_or_members_take_a_best_flip(
+    task, n_members, n_rows, weights, coarse, seed
+):
+    (name, n_classes), rng = task, np.random.default_rng(seed)
+    say = rng.choice([1, 2, 8], n_members) if seed % 2 else None
+    if n_classes:  # eighths add up exactly, and tie often
+        shares = rng.dirichlet(np.ones(n_classes), (n_members, n_rows))
+        shares = rng.multinomial(8, shares) / 8 if coarse else shares
+        pool, y = Pool.from_probabilities(shares, member_weights=say), np.arange(n_rows) % n_classes
+    else:  # near twins, whose losses differ by less than 16 bits can tell
+        values = rng.standard_cauchy(n_rows) + rng.normal(0, 1e-5**coarse, (n_members, n_rows))
+        pool, y = Pool.from_values(values, member_weights=say), rng.normal(size=n_rows)
+    mass = WEIGHTS[weights](rng, n_rows)
+    target = Target.of(y, pool.classes, n_rows, None if mass is None else mass + 0.125)
+    objective, mask = OBJECTIVES[name](), rng.random(n_members) < 0.3
+    plain, bias = PlainScorer(objective, pool, target), rng.random(n_members) * 1e-7
+    for member, loss in zip(*objective.bind(pool, target).walk(mask, bias=bias), strict=True):
+        tried = plain.score(mask ^ np.eye(n_members, dtype=bool))
+        assert loss == pytest.approx(tried[member], 1e-9, 1e-9)
+        assert loss + bias[member] == pytest.approx((tried + bias).min(), 1e-9, 1e-9)
+        mask[member], bias[member] = not mask[member], np.inf
+
+
+@quick
+@given(
     st.integers(1, 9), st.integers(1, 140), st.integers(2, 5), st.booleans(), st.integers(0, 10**6)
 )
 def test_vote_walks_are_exact(n_members, n_rows, n_classes, weighted, seed):

@@ -1,92 +1,145 @@
 """The error of averaged probabilities, or of a weighted vote.
 
-A cursor keeps the summed probabilities. One member moves the gap between two classes by no more
-than its own weight, so a flip is scored only against the rivals that are within that reach.
+One member moves the gap between two classes by no more than its own weight, so a flip is scored
+only against the rivals that are within that reach.
 """
+
+from functools import cached_property
 
 import numpy as np
 
-from skprune._jit import kernel
+from skprune._jit import helper, kernel, uint64
 from skprune._typing import Array
 from skprune.objectives._plurality import TiePrices
-from skprune.objectives.base import Cursor, Scorer
-from skprune.pool import Pool, add_up
+from skprune.objectives._sums import SumScorer, check_room
+from skprune.pool import Pool
 from skprune.target import Target
 
 # Mean probabilities this close are tied: the order of a sum must not decide a row.
 TIE = 1e-9
 
 
-class MeanErrorScorer(Scorer):
+class MeanErrorScorer(SumScorer):
+    """For any number of classes."""
+
+    minds_dust = False
+
     def __init__(self, pool: Pool, target: Target) -> None:
         shares = pool.loaded().read()
         if pool.kind == "votes":
             shares = np.eye(pool.n_classes, dtype=np.float32)[shares]
-        self.cells = np.ascontiguousarray(shares).reshape(pool.n_members, -1)
+        super().__init__(pool, shares.reshape(pool.n_members, -1), 2.0)
         self.truth = target.values.astype(np.int64)
         self.ties = TiePrices.of(target, pool.n_classes)
-        self.say = np.ones(pool.n_members) if pool.member_weights is None else pool.member_weights
-        self.n_members, self.n_classes = pool.n_members, pool.n_classes
-        self.effort = 50.0 + pool.n_rows
 
-    def score(self, counts: Array) -> Array:
-        losses = np.full(len(counts), np.inf)
-        for index in np.flatnonzero(counts.any(axis=1)):
-            losses[index] = _MeanErrorCursor(self, counts[index]).loss()
-        return losses
-
-    def score_effort(self, size: float) -> float:
-        return 1e4 + self.cells.shape[1] * (3 + 0.4 * size)
-
-    def cursor(self, counts: Array) -> Cursor:
-        return _MeanErrorCursor(self, counts)
-
-
-class _MeanErrorCursor(Cursor):
-    scorer: MeanErrorScorer
-
-    def __init__(self, scorer: MeanErrorScorer, counts: Array) -> None:
-        super().__init__(scorer, counts)
-        self.total = np.zeros(scorer.cells.shape[1])
-        add_up(scorer.cells, self.counts * scorer.say, self.total)
-
-    def loss(self) -> float:
-        """The present loss, which is that of a flip with no weight."""
-        return float(self.peek(np.zeros(1, np.int64), np.zeros(1, np.int64))[0])
-
-    def peek(self, members: Array, steps: Array) -> Array:
-        scorer = self.scorer
-        amounts = steps * scorer.say[members]
-        slack = TIE * (self.counts @ scorer.say + amounts)
-        losses = np.empty(len(members))
-        n_rows = len(scorer.truth)
-        _peek(
-            scorer.cells,
-            scorer.truth,
-            *scorer.ties,
-            self.total,
+    def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
+        slack, losses = TIE * (weight + amounts), np.empty(len(members))
+        _by_rivals(
+            self.cells,
+            self.truth,
+            *self.ties,
+            total,
             1.001 * np.abs(amounts).max(initial=0) + slack.max(initial=0),
             members,
             amounts,
             slack,
-            np.empty((2, n_rows + 1), np.uint64),
-            np.empty(len(self.total), np.uint64),
+            np.empty((2, len(self.truth) + 1), np.uint64),
+            np.empty(len(total), np.uint64),
             losses,
         )
-        if self.counts.sum() == 1:
-            losses[steps < 0] = np.inf
         return losses
 
-    def move(self, member: int, step: int) -> None:
-        super().move(member, step)
-        scorer = self.scorer
-        add_up(
-            scorer.cells[member : member + 1], step * scorer.say[member : member + 1], self.total
-        )
+
+class TwoClassMeanScorer(SumScorer):
+    """Sums how far the wrong class leads. A row near a tie is scored for all members at once."""
+
+    minds_dust = False
+
+    def __init__(self, pool: Pool, target: Target) -> None:
+        check_room(pool, 16)
+        leads = np.empty((pool.n_members, pool.n_rows))
+        for rows in pool.blocks():
+            block, own = pool.read(rows), leads[:, rows]
+            if pool.kind == "votes":
+                np.subtract(block, block == 0, own, dtype=np.float64)
+            else:
+                np.subtract(block[:, :, 1], block[:, :, 0], own, dtype=np.float64)
+            own *= 1 - 2.0 * target.values[rows]
+        super().__init__(pool, leads, 0.15)
+        self.weights, _, self.whole = TiePrices.of(target, 2)
+
+    @cached_property
+    def _by_row(self) -> Array:
+        return self.cells.T.copy()
+
+    def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
+        halves = np.empty(len(members), np.int64)
+        flips = self.weights, total, weight, members, amounts, halves
+        if 8 * len(members) < self.n_members:
+            _one_by_one(self.cells, *flips)
+        else:
+            _all_at_once(self._by_row, *flips, np.empty((2, self.n_members)))
+        return halves / self.whole
 
 
 @kernel
-def _peek(
+def _one_by_one(
+    leads: Array,
+    weights: Array,
+    total: Array,
+    weight: float,
+    members: Array,
+    amounts: Array,
+    halves: Array,
+) -> None:
+    for index in range(len(members)):
+        own, amount, lost = leads[members[index]], amounts[index], 0
+        slack = TIE * (weight + amount)
+        for row in range(len(total)):
+            lost += _halves_lost(total[row] + amount * own[row], slack, weights[row])
+        halves[index] = lost
+
+
+@kernel
+def _all_at_once(
+    by_row: Array,
+    weights: Array,
+    total: Array,
+    weight: float,
+    members: Array,
+    amounts: Array,
+    halves: Array,
+    scratch: Array,
+) -> None:
+    steps, lost, end = scratch[0], scratch[1].view(np.int64), 0
+    while end < len(members):  # once, unless a member is named twice
+        start, reach, settled = end, 0.0, 0
+        for member in range(len(steps)):
+            steps[member], lost[member] = 0.0, 0
+        while end < len(members) and (end == start or steps[members[end]] == 0):
+            steps[members[end]], reach = amounts[end], max(reach, abs(amounts[end]))
+            end += 1
+        slack = TIE * (weight + reach)
+        reach = 1.001 * reach + slack
+        for row in range(len(total)):
+            lead, mass = total[row], weights[row]
+            if abs(lead) > reach:
+                settled += 2 * mass * (lead > 0)
+                continue
+            for member in range(uint64(len(steps))):
+                after = lead + steps[member] * by_row[uint64(row), member]
+                lost[member] += _halves_lost(after, slack, mass)
+        for index in range(start, end):
+            halves[index] = settled + lost[members[index]]
+
+
+@helper
+def _halves_lost(lead: float, slack: float, weight: int) -> int:
+    return (weight if lead > slack else 0) + (weight if lead >= -slack else 0)
+
+
+@kernel
+def _by_rivals(
     cells: Array,
     truth: Array,
     weights: Array,

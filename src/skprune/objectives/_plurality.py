@@ -15,7 +15,7 @@ from skprune._exact import as_integers
 from skprune._jit import helper, int16, int64, kernel, uint64
 from skprune._typing import Array
 from skprune.objectives._walk import list_flips, lock_best
-from skprune.objectives.base import Cursor, Scorer
+from skprune.objectives.base import VOTE_EFFORT, Cursor, Scorer
 from skprune.pool import Pool
 from skprune.target import Target
 
@@ -48,6 +48,8 @@ class _Votes(NamedTuple):
 
 
 class PluralityScorer(Scorer):
+    least_effort = VOTE_EFFORT
+
     def __init__(self, pool: Pool, target: Target) -> None:
         weights, prices, whole = TiePrices.of(target, pool.n_classes)
         by_row, n_rivals = pool.loaded().read().T.copy(), np.empty(pool.n_rows, np.int64)

@@ -12,8 +12,9 @@ from skprune._typing import Array
 from skprune.objectives.base import Cursor, Scorer
 from skprune.pool import Pool, add_up
 
-# The Python around one call of `flips`.
-_CALL_EFFORT = 4e4
+# The Python around one step of a walk, or around scoring one subset.
+_CALL_EFFORT = 1.5e4
+_NO_FLIP = np.zeros(1, np.int64), np.zeros(1)
 
 
 def check_room(pool: Pool, bytes_each: float) -> None:
@@ -47,10 +48,13 @@ def read_shares(pool: Pool, labels: Array | int) -> Array:
 class SumScorer(Scorer):
     """Scores a loss of the mean of `cells`, which has shape (members, rows)."""
 
+    #: Whether the rounding left by a subtraction would break ties or zeros that the loss turns on.
+    minds_dust = True
+
     def __init__(self, pool: Pool, cells: Array, effort_a_row: float) -> None:
         self.cells, self.n_members = np.ascontiguousarray(cells), pool.n_members
         self.say = np.ones(pool.n_members) if pool.member_weights is None else pool.member_weights
-        self.effort = 2 * _CALL_EFFORT / pool.n_members + effort_a_row * pool.n_rows
+        self.effort = _CALL_EFFORT / pool.n_members + effort_a_row * pool.n_rows
 
     @abstractmethod
     def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
@@ -66,38 +70,44 @@ class SumScorer(Scorer):
         losses = np.full(len(counts), np.inf)
         for index in np.flatnonzero(counts.any(axis=1)):
             total, weight = self.add_up(counts[index])
-            losses[index] = self.flips(total / weight, 1.0, np.zeros(1, np.int64), np.zeros(1))[0]
+            total /= weight
+            losses[index] = self.flips(total, 1.0, *_NO_FLIP)[0]
         return losses
 
     def score_effort(self, size: float) -> float:
         return _CALL_EFFORT + self.effort + self.cells.shape[1] * (2 + 0.3 * size)
 
     def cursor(self, counts: Array) -> Cursor:
-        return _SumCursor(self, counts)
+        return SumCursor(self, counts)
 
 
-class _SumCursor(Cursor):
+class SumCursor(Cursor):
     scorer: SumScorer
 
     def __init__(self, scorer: SumScorer, counts: Array) -> None:
         super().__init__(scorer, counts)
         self.total, self.weight = scorer.add_up(self.counts)
+        self.size = int(self.counts.sum())
 
     def peek(self, members: Array, steps: Array) -> Array:
-        losses, some_left = np.full(len(members), np.inf), steps + int(self.counts.sum()) > 0
-        if some_left.any():
-            members = members[some_left]
-            amounts = steps[some_left] * self.scorer.say[members]
-            losses[some_left] = self.scorer.flips(self.total, self.weight, members, amounts)
+        amounts = steps * self.scorer.say[members]
+        if self.size != 1:
+            return self.scorer.flips(self.total, self.weight, members, amounts)
+        losses, adds = np.full(len(members), np.inf), steps > 0
+        if adds.any():
+            losses[adds] = self.scorer.flips(self.total, self.weight, members[adds], amounts[adds])
         return losses
 
     def move(self, member: int, step: int) -> None:
         super().move(member, step)
-        if step > 0:
-            self.total += self.scorer.say[member] * self.scorer.cells[member].astype(np.float64)
-            self.weight += float(self.scorer.say[member])
-        else:  # subtracting would leave dust where there should be zeros and ties
-            self.total, self.weight = self.scorer.add_up(self.counts)
+        scorer, own = self.scorer, slice(member, member + 1)
+        self.size += step
+        if step < 0 and (scorer.minds_dust or self.size < 2):
+            self.total, self.weight = scorer.add_up(self.counts)
+        else:
+            amount = step * scorer.say[own]
+            add_up(scorer.cells[own], amount, self.total)
+            self.weight += float(amount[0])
 
 
 @kernel

@@ -15,7 +15,7 @@ from skprune._jit import helper, int64, kernel, popcount, uint64
 from skprune._lazy import pack_words
 from skprune._typing import Array
 from skprune.objectives._walk import list_flips, lock_best
-from skprune.objectives.base import Cursor, Scorer
+from skprune.objectives.base import VOTE_EFFORT, Cursor, Scorer
 from skprune.pool import Pool
 from skprune.target import Target
 
@@ -32,6 +32,8 @@ class _Bits(NamedTuple):
 
 
 class TwoClassScorer(Scorer):
+    least_effort = VOTE_EFFORT
+
     def __init__(self, pool: Pool, target: Target) -> None:
         self.bits = _pack(pool, target)
         self.n_members = pool.n_members

@@ -22,6 +22,8 @@ from skprune.target import Target
 
 # Compiled code returns to Python about this often, so that Ctrl-C and time limits are prompt.
 SLICE_NANOSECONDS = 5e7
+# Vote error has wide plateaus, so its front goes on improving for longer than other losses' do.
+VOTE_EFFORT = 2e8
 
 
 class Objective(ABC):
@@ -106,10 +108,13 @@ class Scorer(ABC):
     effort : float
         Rough nanoseconds to score one flip, from sizes alone. Default budgets are set by it, and
         so do not depend on the machine.
+    least_effort : float
+        The work that a default search is worth, however small the pool.
     """
 
     n_members: int
     effort: float
+    least_effort = 5e7
 
     @abstractmethod
     def score(self, counts: Array) -> Array:
@@ -182,6 +187,10 @@ class Cursor:
         neighbours[np.arange(len(members)), members] = self.counts[members] + steps
         return self.scorer.score(neighbours)
 
+    def peek_best(self, members: Array, steps: Array, bias: Array) -> Array:
+        """As `peek`, but a flip that cannot be the best after `bias` may be given infinity."""
+        return self.peek(members, steps)
+
     def move(self, member: int, step: int) -> None:
         """Add (1) or remove (-1) one copy of `member`."""
         self.counts[member] = int(self.counts[member]) + step
@@ -191,7 +200,7 @@ class Cursor:
         members, steps = np.empty((2, len(bias)), np.int64)
         for index in range(len(order)):
             n_free = list_flips(self.counts, bias, members, steps)
-            tried = self.peek(members[:n_free], steps[:n_free])
+            tried = self.peek_best(members[:n_free], steps[:n_free], bias)
             best = lock_best(tried, members, n_free, bias)
             order[index], losses[index] = members[best], tried[best]
             self.move(int(members[best]), int(steps[best]))

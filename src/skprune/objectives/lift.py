@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skprune._checks import check_amounts, check_number, listing
-from skprune._jit import kernel
 from skprune._typing import Array
-from skprune.objectives._sums import SumScorer, read_shares
+from skprune.objectives._top_rows import TopRowsScorer
 from skprune.objectives.balance import check_two_classes, classes_present
 from skprune.objectives.base import Objective, Scorer
 from skprune.pool import Pool
@@ -114,7 +113,7 @@ class Lift(Objective):
     def bind(self, pool: Pool, target: Target) -> Scorer:
         if pool.kind == "scores":
             return super().bind(pool, target)
-        return _LiftScorer(pool, target, self._column(target), self.share)
+        return TopRowsScorer(pool, target, self._column(target), _quota(self.share, target.weights))
 
     def _column(self, target: Target) -> int:
         if self.positive is None:
@@ -125,78 +124,3 @@ class Lift(Objective):
                 f"positive is {self.positive!r}, but must be one of {listing(labels)}."
             )
         return labels.index(self.positive)
-
-
-class _LiftScorer(SumScorer):
-    """A flip moves the cut by no more than its own weight, so only rows near the cut are ranked."""
-
-    def __init__(self, pool: Pool, target: Target, column: int, share: float) -> None:
-        super().__init__(pool, read_shares(pool, column), 2.0)
-        self.weights, self.quota = target.weights, _quota(share, target.weights)
-        self.gains = self.weights * (target.values == column)
-        # On a fold with no positive, all subsets tie.
-        self.scale = self.weights.sum() / (self.gains.sum() or 1) / self.quota
-
-    def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
-        found, scratch = np.empty(len(members)), np.empty((3, len(total)))
-        scratch[0], scratch[1], scratch[2] = total, self.weights, self.gains
-        _, cut = _take_top(scratch, len(total), self.quota)
-        reach = 1.001 * np.abs(amounts).max()
-        sure, near = (
-            total > cut + reach,
-            np.flatnonzero((total >= cut - reach) & (total <= cut + reach)),
-        )
-        rows = near, total, self.weights, self.gains
-        _flips(
-            self.cells, *rows, self.quota - self.weights @ sure, members, amounts, scratch, found
-        )
-        return -(found + self.gains @ sure) * self.scale
-
-
-@kernel
-def _take_top(rows: Array, n_left: int, quota: float) -> tuple[float, float]:
-    """Quickselect on (score, weight, gain): the gain within `quota`, and the score at the cut."""
-    found, pivot = 0.0, 0.0
-    while n_left:
-        low, middle, high = rows[0, 0], rows[0, n_left // 2], rows[0, n_left - 1]
-        pivot = max(min(low, middle), min(max(low, middle), high))
-        above = above_gain = level = level_gain = 0.0
-        for row in range(n_left):
-            is_above, is_level = rows[0, row] > pivot, rows[0, row] == pivot
-            above += rows[1, row] * is_above
-            above_gain += rows[2, row] * is_above
-            level += rows[1, row] * is_level
-            level_gain += rows[2, row] * is_level
-        if above < quota <= above + level:
-            return found + above_gain + level_gain * (quota - above) / level, pivot
-        side = 1.0 if quota <= above else -1.0
-        if side < 0:
-            found, quota = found + above_gain + level_gain, quota - above - level
-        n_kept = 0
-        for row in range(n_left):
-            score = rows[0, row]
-            rows[0, n_kept], rows[1, n_kept], rows[2, n_kept] = score, rows[1, row], rows[2, row]
-            n_kept += side * score > side * pivot
-        n_left = n_kept
-    return found, pivot
-
-
-@kernel
-def _flips(
-    cells: Array,
-    near: Array,
-    total: Array,
-    weights: Array,
-    gains: Array,
-    quota: float,
-    members: Array,
-    amounts: Array,
-    scratch: Array,
-    found: Array,
-) -> None:
-    for index in range(len(members)):
-        own, amount = cells[members[index]], amounts[index]
-        for position, row in enumerate(near):
-            scratch[0, position] = total[row] + amount * own[row]
-            scratch[1, position], scratch[2, position] = weights[row], gains[row]
-        found[index] = _take_top(scratch, len(near), quota)[0]

@@ -10,6 +10,7 @@ import numpy as np
 from joblib import effective_n_jobs
 
 from skprune._checks import check_count, check_number
+from skprune._jit import helper, kernel
 from skprune._threads import thread_map
 from skprune._typing import Array
 from skprune.search._evolution import Breeding, Evolution, published_iterations
@@ -17,7 +18,7 @@ from skprune.search.base import DEFAULT_EFFORT, Problem, Proposals, Search
 
 _ITERATIONS_PER_MEMBER = 500
 _ITERATIONS_PER_WALK = 100  # in time taken
-_LEAST_EFFORT, _MEMBERS_PER_GREEDY_WALK = 2e8, 20
+_MEMBERS_PER_GREEDY_WALK = 20
 # Far below any real difference between two losses, and far above rounding.
 _TIE_BREAK = 1e-12
 
@@ -124,7 +125,8 @@ class PEP(Search):
         share, effort = problem.effort / DEFAULT_EFFORT, DEFAULT_EFFORT
         if self.greedy_start:  # the front is already good, so spend in proportion to that walk
             greedy = problem.scorer.effort * n * (n + 1) / 2
-            effort = min(effort, max(_LEAST_EFFORT, greedy * n / _MEMBERS_PER_GREEDY_WALK))
+            in_proportion = greedy * n / _MEMBERS_PER_GREEDY_WALK
+            effort = min(effort, max(problem.scorer.least_effort, in_proportion))
         iterations = published_iterations(100) if n <= 100 else _ITERATIONS_PER_MEMBER * n
         return ceil(share * iterations / (1 + _ITERATIONS_PER_WALK * self.explore)), share * effort
 
@@ -135,17 +137,49 @@ class PEP(Search):
         return problem.scorer.walk(start, depth=self.depth, bias=bias, stop=problem.clock.expired)
 
     def _bias(self, evolution: Evolution, start: Array) -> Array:
-        problem, archive = evolution.problem, evolution.archive
-        bias = np.zeros(problem.n_members)
-        standing = evolution.standing
-        losses = archive.losses[standing]
-        if losses[0] == inf:
-            standing, losses = standing[1:], losses[1:]
-        if len(losses) and self.random_ties:
-            bias += problem.rng.random(len(bias)) * (_TIE_BREAK * abs(losses[0]))
-        cost = float(start @ archive.member_costs)
-        if len(losses) and cost and self.weigh_costs:
-            cheaper, dearer = np.interp([cost / 2, 2 * cost], archive.costs[standing], losses)
-            price = 2 * problem.rng.random() * (cheaper - dearer) / (1.5 * cost)
-            bias += np.where(start, -price, price) * archive.member_costs
+        rng, archive, standing = evolution.problem.rng, evolution.archive, evolution.standing
+        if archive.losses[standing[0]] == inf:
+            standing = standing[1:]
+        if not len(standing):
+            return np.zeros(len(start))
+        bias = rng.random(len(start)) if self.random_ties else np.zeros(len(start))
+        cost = float(start.dot(archive.member_costs)) if self.weigh_costs else 0.0
+        share = 2 * rng.random() if cost else 0.0
+        front = archive.costs, archive.losses, standing
+        _price_flips(*front, start, archive.member_costs, cost, share, bias)
         return bias
+
+
+@kernel
+def _price_flips(
+    costs: Array,
+    losses: Array,
+    standing: Array,
+    start: Array,
+    member_costs: Array,
+    cost: float,
+    share: float,
+    bias: Array,
+) -> None:
+    """Shrink `bias` to tie-breaks, and add `share` of the front's rate of loss for cost."""
+    price = 0.0
+    if cost:
+        cheaper = _loss_at(costs, losses, standing, cost / 2)
+        price = share * (cheaper - _loss_at(costs, losses, standing, 2 * cost)) / (1.5 * cost)
+    for member in range(len(bias)):
+        bias[member] *= _TIE_BREAK * abs(losses[standing[0]])
+        bias[member] += (-price if start[member] else price) * member_costs[member]
+
+
+@helper
+def _loss_at(costs: Array, losses: Array, standing: Array, cost: float) -> float:
+    """The front's loss, linear between its points and level beyond them."""
+    below = standing[0]
+    for above in standing:
+        if costs[above] > cost:
+            if above == below:
+                break
+            slope = (losses[above] - losses[below]) / (costs[above] - costs[below])
+            return losses[below] + slope * (cost - costs[below])
+        below = above
+    return losses[below]

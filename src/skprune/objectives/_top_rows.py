@@ -1,0 +1,130 @@
+"""Find what the top-scoring rows gain after each flip, without sorting.
+
+Flips in one direction put the cut at about the same score. So a band is kept around the cuts seen
+so far, and only the rows that a flip could bring into it are ranked. A cut outside it widens it.
+"""
+
+import numpy as np
+
+from skprune._jit import reduction_kernel, uint64
+from skprune._typing import Array
+from skprune.objectives._sums import SumScorer, read_shares
+from skprune.pool import Pool
+from skprune.target import Target
+
+# The band reaches this share of a member's say beyond the cuts seen.
+_MARGIN = 1 / 32
+
+
+class TopRowsScorer(SumScorer):
+    """Minus the lift of one class, in the rows of weight `quota` that score highest for it."""
+
+    def __init__(self, pool: Pool, target: Target, column: int, quota: float) -> None:
+        super().__init__(pool, read_shares(pool, column), 1.0)
+        self.weights, self.quota = target.weights, quota
+        self.gains = self.weights * (target.values == column)
+        # On a fold with no positive, all subsets tie.
+        self.scale = self.weights.sum() / (self.gains.sum() or 1) / quota
+
+    def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
+        found, room = np.empty(len(members)), len(total) + 1
+        scratch = np.empty((2, 3, room)), np.empty(room, np.uint32)
+        _flips(
+            self.cells,
+            self.weights,
+            self.gains,
+            self.quota,
+            total,
+            members,
+            amounts,
+            *scratch,
+            found,
+        )
+        return -self.scale * found
+
+
+@reduction_kernel
+def _take_top(
+    scores: Array, weights: Array, gains: Array, quota: float, low: float, high: float, kept: Array
+) -> tuple[float, float]:
+    """Quickselect: the gain within `quota`, and the score at the cut.
+
+    The first split is at a guess that the cut lies from `low` to `high`. `kept` is scratch.
+    """
+    found = 0.0
+    while True:
+        above = above_gain = reached = reached_gain = 0.0
+        for row in range(len(scores)):
+            score, weight, gain = scores[row], weights[row], gains[row]
+            above += weight if score > high else 0.0
+            above_gain += gain if score > high else 0.0
+            reached += weight if score >= low else 0.0
+            reached_gain += gain if score >= low else 0.0
+        if quota <= above:
+            low, high = np.nextafter(high, np.inf), np.inf
+        elif quota > reached:
+            found, quota = found + reached_gain, quota - reached
+            low, high = -np.inf, np.nextafter(low, -np.inf)
+        elif low < high:
+            found, quota = found + above_gain, quota - above
+        else:
+            part = (quota - above) / (reached - above)
+            return found + above_gain + part * (reached_gain - above_gain), low
+        n_kept = uint64(0)
+        for row in range(len(scores)):
+            score = scores[row]
+            if (score >= low) & (score <= high):
+                kept[0, n_kept], kept[1, n_kept], kept[2, n_kept] = score, weights[row], gains[row]
+                n_kept += uint64(1)
+        if not n_kept:  # the rows fall short of the quota, if only by rounding
+            return found, -np.inf
+        scores, weights, gains = kept[0, :n_kept], kept[1, :n_kept], kept[2, :n_kept]
+        first, middle, last = scores[0], scores[len(scores) // 2], scores[-1]
+        low = high = max(min(first, middle), min(max(first, middle), last))
+
+
+@reduction_kernel
+def _flips(
+    cells: Array,
+    weights: Array,
+    gains: Array,
+    quota: float,
+    total: Array,
+    members: Array,
+    amounts: Array,
+    scratch: Array,
+    near: Array,
+    found: Array,
+) -> None:
+    kept, scores, near_weights, near_gains = scratch[0], scratch[1, 0], scratch[1, 1], scratch[1, 2]
+    for removes in (False, True):
+        reach, low, high = 0.0, np.inf, -np.inf
+        for amount in amounts:
+            reach = max(reach, 1.001 * (-amount if removes else amount))
+        n_near, left, sure_gain = uint64(0), 0.0, 0.0
+        for index in range(len(members)):
+            own, amount = cells[members[index]], amounts[index]
+            if (amount < 0) != removes:
+                continue
+            if left > 0:
+                for position in range(n_near):
+                    scores[position] = total[near[position]] + amount * own[near[position]]
+                some = scores[:n_near]
+                gain, cut = _take_top(some, near_weights, near_gains, left, low, high, kept)
+                found[index] = sure_gain + gain
+                if low <= cut <= high:
+                    continue
+            for row in range(len(total)):
+                scores[row] = total[row] + amount * own[row]
+            guess = (low, high) if low <= high else (scores[0], scores[0])
+            found[index], cut = _take_top(scores[:-1], weights, gains, quota, *guess, kept)
+            if index + 1 == len(members):
+                break
+            low, high = min(low, cut - _MARGIN * reach), max(high, cut + _MARGIN * reach)
+            least, most = (low, high + reach) if removes else (low - reach, high)
+            n_near, left, sure_gain = uint64(0), quota, 0.0
+            for row in range(len(total)):
+                is_sure, weight, gain = total[row] > most, weights[row], gains[row]
+                left, sure_gain = left - weight * is_sure, sure_gain + gain * is_sure
+                near[n_near], near_weights[n_near], near_gains[n_near] = row, weight, gain
+                n_near += uint64((total[row] >= least) & ~is_sure)
