@@ -35,6 +35,7 @@ Kind = Literal["votes", "probabilities", "values", "scores"]
 
 # Predictions are handled this many at a time, whatever the number of rows.
 BLOCK_CELLS = 2**23
+_SUMS_AT_ONCE = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -320,17 +321,14 @@ class Pool:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def combine_each(self, points: Sequence[Point]) -> Iterator[Array]:
-        """`combine` for each point. Scores are summed for many points by one matrix product."""
+        """`combine` for each point."""
         if self.offset is None:
             yield from (self.combine(point.weights) for point in points)
             return
         scores = self.read().reshape(self.n_members, -1)
-        step = max(1, BLOCK_CELLS // scores.shape[1])
-        for start in range(0, len(points), step):
-            batch = points[start : start + step]
-            totals = np.array([point.weights for point in batch]) @ scores
-            for point, total in zip(batch, totals, strict=True):
-                yield self._linked(total.reshape(self.n_rows, -1) + self.offset + point.shift)
+        weights = np.array([point.weights for point in points], np.float64)
+        for point, total in zip(points, _weighted_sums(weights, scores), strict=True):
+            yield self._linked(total.reshape(self.n_rows, -1) + self.offset + point.shift)
 
     def predict(self, weights: ArrayLike, shift: ArrayLike = 0.0) -> Array:
         """The labels or values that `combine` leads to. A tie goes to the first class."""
@@ -360,6 +358,25 @@ def _members_say(pool: Pool, weights: ArrayLike) -> Array:
     summed = pool.kind == "scores"
     check_amounts("weights", np.abs(say) + 1 if summed else say, pool.n_members, "member")
     return say if pool.member_weights is None else say * pool.member_weights
+
+
+def _weighted_sums(weights: Array, scores: Array) -> Iterator[Array]:
+    """Each row of ``weights @ scores``, which is valid only until the next is asked for.
+
+    A row that only adds a member to the one before is a running sum. Others share matrix products.
+    """
+    added = np.diff(weights, axis=0, prepend=0)
+    is_run = np.logical_and.accumulate(np.count_nonzero(added, axis=1) == 1)
+    total = np.zeros(scores.shape[1])
+    for own in added[is_run]:
+        member = own.nonzero()[0][0]
+        add_up(scores[member : member + 1], own[member : member + 1], total)
+        yield total
+    others, step = weights[~is_run], min(_SUMS_AT_ONCE, max(1, BLOCK_CELLS // len(total)))
+    totals = np.empty((min(step, len(others)), len(total)))
+    for start in range(0, len(others), step):
+        batch = others[start : start + step]
+        yield from np.matmul(batch, scores, out=totals[: len(batch)])
 
 
 @kernel

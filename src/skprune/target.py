@@ -69,7 +69,14 @@ class Target:
         weights = None if self.sample_weight is None else self.sample_weight[rows]
         return Target(self.values[rows], self.classes, weights)
 
+    def mean_square(self, per_row: Array) -> float:
+        if self.sample_weight is None:
+            return float(np.einsum("i,i", per_row, per_row)) / len(per_row)
+        return self.mean(per_row**2)
+
     def mean(self, per_row: Array) -> float:
+        if self.sample_weight is None:
+            return float(np.add.reduce(per_row)) / len(per_row)
         return float(np.average(per_row, weights=self.sample_weight))
 
 

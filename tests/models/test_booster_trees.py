@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from skprune.models import adapt
-from skprune.trees.flat import apply_link
+from skprune.trees.links import apply_link
 from tests.models.booster_cases import CASES
 
 pytestmark = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

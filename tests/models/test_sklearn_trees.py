@@ -13,7 +13,7 @@ from sklearn.ensemble import (
 from sklearn.neighbors import KNeighborsClassifier
 
 from skprune.models import adapt
-from skprune.trees.flat import apply_link
+from skprune.trees.links import apply_link
 
 MODELS = [
     RandomForestClassifier(4, min_samples_leaf=2),

@@ -17,7 +17,7 @@ from skprune.objectives.base import Cursor
 from skprune.objectives.refit import Refit
 from skprune.search import ReduceError
 from skprune.target import Target
-from skprune.trees.flat import apply_link
+from skprune.trees.links import apply_link
 
 
 def summed(link="identity", n_members=7, n_rows=150, seed=0):

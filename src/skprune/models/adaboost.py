@@ -17,10 +17,11 @@ from skprune._rows import count_rows, take_rows
 from skprune._typing import Array, Rows
 from skprune.models.base import Adapter, Overlap, pickled_size
 from skprune.models.members import TREES, trees_saw_every_row
-from skprune.models.sklearn_trees import flatten
+from skprune.models.sklearn_trees import flatten, leaves_of
 from skprune.pool import LazyRows, Pool
 from skprune.target import Target
-from skprune.trees.flat import Link, Trees, apply_link
+from skprune.trees.flat import Trees
+from skprune.trees.links import Link, apply_link
 
 _LEAST_REPLAYED, _MOST_REPLAYED = 4, 10
 
@@ -103,7 +104,7 @@ class AdaBoostAdapter(Adapter):
 
     def _leaves(self, X: Any) -> Iterator[Array]:
         X = self._checked(X, np.float32)
-        return (member.apply(X) for member in self.model.estimators_)
+        return (leaves_of(member, X) for member in self.model.estimators_)
 
     def _checked(self, X: Any, dtype: Any) -> Any:
         options = {"accept_sparse": "csr", "accept_large_sparse": False, "allow_nd": True}

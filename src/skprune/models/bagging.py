@@ -10,6 +10,7 @@ from sklearn.utils.validation import validate_data
 from skprune._rows import count_rows, take_rows
 from skprune._typing import Array, Rows
 from skprune.models.bagged import BaggedAdapter
+from skprune.models.sklearn_trees import leaves_of
 from skprune.pool import LazyRows, Pool
 
 
@@ -30,7 +31,7 @@ class BaggingAdapter(BaggedAdapter):
 
     def leaves(self, X: Any, members: slice = slice(None)) -> Array:
         pairs = self._members_and_inputs(X, members, np.float32)
-        return np.array([member.apply(own) for member, own in pairs])
+        return np.array([leaves_of(member, own) for member, own in pairs])
 
     def member_features(self) -> list[Array]:
         return list(self.model.estimators_features_)

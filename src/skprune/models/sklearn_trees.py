@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from skprune._typing import Array
-from skprune.trees.flat import Link, Trees
+from skprune.trees.flat import Trees
+from skprune.trees.links import Link
 
 _NO_CHILD, _UNDEFINED = -1, -2
 
@@ -42,7 +43,7 @@ def flatten(
     if features is not None:
         parts = np.split(feature, bounds[1:-1])
         feature = np.concatenate([own[part] for own, part in zip(features, parts, strict=True)])
-    categorical = any(np.any(getattr(each, "is_categorical_", False)) for each in estimators)
+    categorical = any(map(_is_categorical, estimators))
     flat = Trees(
         bounds=bounds,
         member=order if member is None else member,
@@ -64,6 +65,16 @@ def flatten(
         irregular="categorical splits" if categorical else "",
     )
     return flat.with_leaves(flat.value)
+
+
+def leaves_of(estimator: Any, X: Any) -> Array:
+    """``estimator.apply(X)``, for float32 rows of the right width, without its slow checks."""
+    plain = type(X) is np.ndarray and X.ndim == 2 and not _is_categorical(estimator)
+    return estimator.tree_.apply(X) if plain and np.isfinite(X).all() else estimator.apply(X)
+
+
+def _is_categorical(estimator: Any) -> bool:
+    return bool(np.any(getattr(estimator, "is_categorical_", False)))
 
 
 def among_all_nodes(leaves: Array, estimators: Sequence[Any]) -> Array:

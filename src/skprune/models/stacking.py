@@ -11,7 +11,7 @@ from skprune._rows import count_rows, take_rows
 from skprune._typing import Array, Rows
 from skprune.models.named import NamedAdapter
 from skprune.pool import LazyRows, Pool
-from skprune.trees.flat import Link, apply_link
+from skprune.trees.links import Link, apply_link
 
 
 class StackingAdapter(NamedAdapter):

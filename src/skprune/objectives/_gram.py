@@ -39,11 +39,11 @@ class _GramCursor(Cursor):
     scorer: GramScorer
 
     def __init__(self, scorer: GramScorer, counts: Array) -> None:
-        super().__init__(scorer, np.zeros_like(counts))
+        super().__init__(scorer, counts)
         # Gx, followed by x'Gx, the total say and the size.
         self.sums = np.zeros(scorer.n_members + 3)
         self.state = scorer.gram, scorer.say, scorer.scale, self.counts, self.sums
-        _load(*self.state, counts.astype(np.uint8))
+        _load(*self.state)
 
     def peek(self, members: Array, steps: Array) -> Array:
         losses = np.empty(len(members))
@@ -90,10 +90,11 @@ def _move(
 
 
 @kernel
-def _load(gram: Array, say: Array, scale: float, counts: Array, sums: Array, start: Array) -> None:
-    for member in range(len(start)):
-        if start[member]:
-            _move(gram, say, scale, counts, sums, member, int64(start[member]))
+def _load(gram: Array, say: Array, scale: float, counts: Array, sums: Array) -> None:
+    for member in range(len(counts)):
+        count, counts[member] = int64(counts[member]), 0
+        if count:
+            _move(gram, say, scale, counts, sums, member, count)
 
 
 @helper

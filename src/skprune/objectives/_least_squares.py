@@ -30,10 +30,11 @@ class LeastSquaresScorer(Scorer):
         return 2e4 + 10 * size**2 + size**3 / 30
 
     def _solve(self, members: Array) -> Array:
-        return lapack.dposv(self.gram[members][:, members], self.pull[members])[1]
+        gram = self.gram.take(members, 0).take(members, 1)
+        return lapack.dposv(gram.T, self.pull[members], lower=True, overwrite_a=True)[1]
 
     def score(self, counts: Array) -> Array:
-        subsets = map(np.flatnonzero, counts)
+        subsets = (own.nonzero()[0] for own in counts)
         gains = [self.pull[own] @ self._solve(own) if len(own) else -np.inf for own in subsets]
         return self.constant - np.array(gains)
 

@@ -49,6 +49,9 @@ class Error(Objective):
 
 def row_errors(truth: Array, combined: Array) -> Array:
     """Each row's error under the tie rule, from class indices and (rows, classes) shares."""
+    if combined.shape[1] == 2:
+        lead = (combined[:, 1] - combined[:, 0]) * (1 - 2 * truth.astype(np.int8))
+        return 0.5 * (lead >= -TIE) + 0.5 * (lead > TIE)
     by_class = np.ascontiguousarray(combined.T)
     top = by_class >= by_class.max(axis=0) - TIE
     return 1 - top[truth, np.arange(len(truth))] / top.sum(axis=0)

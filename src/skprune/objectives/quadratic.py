@@ -118,8 +118,9 @@ class Brier(Quadratic):
             return np.nan
         target = self.reweigh(target)
         if combined.shape[1] == 2:
-            return target.mean((combined[:, 1] - target.values) ** 2)
-        residuals = combined - np.eye(combined.shape[1])[target.values]
+            return target.mean_square(combined[:, 1] - target.values)
+        residuals = np.array(combined, np.float64)
+        residuals[np.arange(len(target)), target.values] -= 1
         return target.mean(np.einsum("ij,ij->i", residuals, residuals))
 
 
@@ -131,4 +132,4 @@ class MSE(Quadratic):
     tasks = ("regression",)
 
     def loss(self, target: Target, combined: Array) -> float:
-        return target.mean((combined - target.values) ** 2)
+        return target.mean_square(combined - target.values)

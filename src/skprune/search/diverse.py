@@ -67,6 +67,7 @@ class DiverseScorer(Scorer):
         self.plain, self.differences, self.gamma = plain, differences, gamma
         self.n_members = plain.n_members
         self.effort = plain.effort + 10 + 4e4 / plain.n_members  # walks are stepped from Python
+        self.least_effort = plain.least_effort
 
     def diversity(self, counts: Array) -> Array:
         held = np.asarray(counts, np.float64)

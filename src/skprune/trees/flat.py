@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
-from scipy import special
 
 from skprune._jit import kernel
 from skprune._typing import Array
-
-Link = Literal["identity", "sigmoid", "softmax", "exp"]
+from skprune.trees.links import Link
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,17 +117,6 @@ class Trees:
             **{name: getattr(self, name)[kept] for name in per_node},
             **{name: getattr(self, name)[trees] for name in ("member", "column", "source_tree")},
         )
-
-
-def apply_link(link: Link, raw: Array) -> Array:
-    """Probabilities (rows, classes) or values (rows,), from scores of shape (rows, outputs)."""
-    if link == "sigmoid":
-        positive = special.expit(raw[:, 0])
-        return np.array([1 - positive, positive]).T
-    if link == "softmax":
-        return special.softmax(raw, axis=1)
-    linked = np.exp(raw) if link == "exp" else raw
-    return linked[:, 0] if raw.shape[1] == 1 else linked
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from skprune._typing import Array
 from skprune.trees._passes import padded
-from skprune.trees.flat import Link
+from skprune.trees.links import Link
 
 # Past this a probability is 0 or 1 in float32, and an exponent is still finite.
 _MOST_SCORE = 30

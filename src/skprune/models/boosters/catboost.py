@@ -15,7 +15,8 @@ from sklearn.exceptions import NotFittedError
 from skprune._typing import Array
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten, per_node
 from skprune.models.boosters.summed import NativeOrWrapped, is_from, plain_numbers
-from skprune.trees.flat import Link, Trees
+from skprune.trees.flat import Trees
+from skprune.trees.links import Link
 
 _PLAIN_LOSSES = "RMSE", "MAE", "Quantile", "Expectile", "MAPE", "Huber", "Lq", "LogCosh"
 _LINKS: dict[str, Link] = {
@@ -118,8 +119,8 @@ class CatBoostAdapter(NativeOrWrapped):
         router = self._load([_write_nested(tree, numbers) for tree in self.stored])
         return router, router.get_leaf_values()[::width].astype(np.int32), starts
 
-    def as_float32(self, X: Any) -> Array | None:
-        return plain_numbers(X, self.trees.n_features, self.model.feature_names_)
+    def as_matrix(self, X: Any) -> Array | None:
+        return plain_numbers(X, self.trees, self.model.feature_names_)
 
     def stored_leaves(self, X: Any) -> Array:
         router, nodes, starts = self._numbering

@@ -16,7 +16,8 @@ from skprune._typing import Array
 from skprune.models import sklearn_trees
 from skprune.models.boosters.nodes import NewTree
 from skprune.models.boosters.summed import BoosterAdapter
-from skprune.trees.flat import Link, Trees
+from skprune.trees.flat import Trees
+from skprune.trees.links import Link
 
 # These describe the training run, round by round.
 _STALE = ("train_score_", "oob_improvement_", "oob_scores_", "oob_score_")
@@ -78,7 +79,7 @@ class GradientBoostingAdapter(BoosterAdapter):
             )
         return self.trees
 
-    def as_float32(self, X: Any) -> Array | None:
+    def as_matrix(self, X: Any) -> Array | None:
         return None if sparse.issparse(X) else np.require(self._checked(X), requirements="W")
 
     def stored_leaves(self, X: Any) -> Array:

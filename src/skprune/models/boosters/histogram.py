@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skprune._typing import Array
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten
-from skprune.models.boosters.summed import BoosterAdapter
-from skprune.trees.flat import Link
+from skprune.models.boosters.summed import BoosterAdapter, plain_numbers
+from skprune.trees.links import Link
 
 _LINKS: dict[str, Link] = {
     "IdentityLink": "identity",
@@ -64,6 +64,9 @@ class HistGradientBoostingAdapter(BoosterAdapter):
         router._predictors, router.n_trees_per_iteration_ = [trees], len(trees)
         router._baseline_prediction = np.zeros((1, 1))
         return router
+
+    def as_matrix(self, X: Any) -> Array | None:
+        return plain_numbers(X, self.trees, list(getattr(self.model, "feature_names_in_", ())))
 
     def stored_leaves(self, X: Any) -> Array:
         return self._numbered._raw_predict(X).T.astype(np.int32)

@@ -12,8 +12,9 @@ from sklearn.base import is_classifier
 
 from skprune._typing import Array
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten, per_node
-from skprune.models.boosters.summed import NativeOrWrapped, is_from
-from skprune.trees.flat import Link, Trees
+from skprune.models.boosters.summed import NativeOrWrapped, is_from, plain_numbers
+from skprune.trees.flat import Trees
+from skprune.trees.links import Link
 
 _LINKS: dict[str, Link] = {
     "regression": "identity",
@@ -105,6 +106,13 @@ class LightGBMAdapter(NativeOrWrapped):
         if self.wrapped and self.classes is not None:
             return self.model.predict_proba(X)
         return self.model.predict(X)
+
+    def as_matrix(self, X: Any) -> Array | None:
+        # LightGBM rounds an array of any other type to float32.
+        rounded = isinstance(X, np.ndarray) and X.dtype not in (np.float32, np.float64)
+        if rounded or self.booster.pandas_categorical:
+            return None
+        return plain_numbers(X, self.trees, self.booster.feature_name())
 
     def stored_leaves(self, X: Any) -> Array:
         leaves = self.model.predict(X, pred_leaf=True).reshape(-1, len(self.stored))

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from skprune._typing import Array
-from skprune.trees.flat import Link, Trees
+from skprune.trees.flat import Trees
+from skprune.trees.links import Link
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,10 +16,10 @@ _RUN = 256
 
 @dataclass(frozen=True, eq=False)
 class Router:
-    """For regular trees on float32 rows.
+    """For regular trees, on rows of their `input_dtype`.
 
-    A run holds a feature twice if need be, with NaN as minus and as plus infinity. `features` and
-    `missing` say what each of its columns is.
+    A run holds a feature twice if need be, with NaN as minus infinity, which goes left, and as
+    NaN, which goes right. `features` and `missing` say what each of its columns is.
     """
 
     trees: Trees
@@ -38,9 +38,10 @@ class Router:
         kinds = np.where(is_leaf, 0, 2 * trees.feature + trees.missing_left)
         used = np.flatnonzero(np.bincount(kinds))
         children = np.where(is_leaf, own, [trees.left, trees.right]).T.ravel()
+        dtype = trees.input_dtype
         with np.errstate(over="ignore"):
-            rounded = trees.threshold.astype(np.float32)
-            below = np.nextafter(rounded, np.float32(-np.inf))
+            rounded = trees.threshold.astype(dtype)
+            below = np.nextafter(rounded, dtype(-np.inf))
         depths = np.zeros(trees.n_nodes, np.intp)
         _depths(trees.left, trees.right, depths)
         return cls(
@@ -50,13 +51,13 @@ class Router:
             np.where(rounded > trees.threshold, below, rounded),
             np.maximum.reduceat(depths, trees.bounds[:-1]),
             used // 2,
-            np.where(used % 2, -np.inf, np.inf).astype(np.float32),
+            np.where(used % 2, -np.inf, np.nan).astype(dtype),
             symmetric,
         )
 
     def leaves(self, rows: Array) -> Array:
         leaves = np.empty((self.trees.n_trees, len(rows)), np.uint32)
-        run, at = np.zeros((len(self.features), _RUN), np.float32), np.empty(_RUN, np.uint32)
+        run, at = np.zeros((len(self.features), _RUN), rows.dtype), np.empty(_RUN, np.uint32)
         tests = self.splits, self.thresholds, self.children, self.trees.bounds, self.depths
         _route(*tests, self.symmetric, self.features, self.missing, rows, run, at, leaves)
         return leaves.view(np.int32)
@@ -98,7 +99,7 @@ def _route(
             for _ in range(depths[tree] if symmetric else min(depths[tree], 1)):
                 own, threshold = run[splits[first]], thresholds[first]
                 for row in range(_RUN):
-                    at[row] = 2 * at[row] + (own[row] > threshold)
+                    at[row] = 2 * at[row] + (not own[row] <= threshold)
                 first = children[2 * first] if symmetric else first
             if symmetric or depths[tree] == 0:
                 for row in range(_RUN):
@@ -109,7 +110,7 @@ def _route(
                 for _ in range(depths[tree] - 1):
                     for row in range(_RUN):
                         node = at[row]
-                        goes_right = run[splits[node], row] > thresholds[node]
+                        goes_right = not run[splits[node], row] <= thresholds[node]
                         at[row] = children[uint64(2 * node + goes_right)]
             out = leaves[tree, start:]
             for row in range(size):

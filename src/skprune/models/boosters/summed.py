@@ -23,7 +23,8 @@ from skprune.objectives import MAE
 from skprune.objectives.pinball import Pinball
 from skprune.pool import LazyRows, Pool
 from skprune.target import Target
-from skprune.trees.flat import Trees, apply_link
+from skprune.trees.flat import Trees
+from skprune.trees.links import apply_link
 
 
 class BoosterAdapter(Adapter):
@@ -91,7 +92,7 @@ class BoosterAdapter(Adapter):
             )
         return self.trees
 
-    def as_float32(self, X: Any) -> Array | None:
+    def as_matrix(self, X: Any) -> Array | None:
         """The matrix that the library would route, or None to leave `X` to the library."""
         return None
 
@@ -104,7 +105,7 @@ class BoosterAdapter(Adapter):
         return positions(self.trees)
 
     def tree_leaves(self, X: Any) -> Array:
-        rows = None if self.trees.irregular else self.as_float32(X)
+        rows = None if self.trees.irregular else self.as_matrix(X)
         if rows is not None:
             return self._router.leaves(rows)
         table, starts = self._positions
@@ -180,16 +181,16 @@ def is_from(model: Any, library: str, *names: str) -> bool:
     return isinstance(model, tuple(getattr(module, name, ()) for name in names))
 
 
-def plain_numbers(X: Any, n_features: int, names: Any) -> Array | None:
-    """`X` in float32, if it is an array of numbers or a frame of them with these column names."""
+def plain_numbers(X: Any, trees: Trees, names: Any) -> Array | None:
+    """`X` in the trees' own type, if it is an array of numbers or a frame with these names."""
     if isinstance(X, pd.DataFrame) and list(map(str, X.columns)) == names:
         dtypes = set(X.dtypes)
-    elif type(X) is np.ndarray and X.shape[1:] == (n_features,):
+    elif type(X) is np.ndarray and X.shape[1:] == (trees.n_features,):
         dtypes = {X.dtype}
     else:
         return None
     numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
-    return np.require(X, np.float32, ["C", "W", "E"]) if numeric else None
+    return np.require(X, trees.input_dtype, ["C", "W", "E"]) if numeric else None
 
 
 def _values(link: Any, raw: Array) -> Array:

@@ -14,7 +14,7 @@ from skprune._typing import Array
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten
 from skprune.models.boosters.summed import NativeOrWrapped, is_from, plain_numbers
 from skprune.target import Target
-from skprune.trees.flat import Link, apply_link
+from skprune.trees.links import Link, apply_link
 
 _LINKS: dict[str, Link] = {
     "reg:squarederror": "identity",
@@ -127,8 +127,8 @@ class XGBoostAdapter(NativeOrWrapped):
             return special.softmax(self.booster.predict(self._matrix(X), output_margin=True), 1)
         return self.booster.predict(self._matrix(X))
 
-    def as_float32(self, X: Any) -> Array | None:
-        return plain_numbers(X, self.trees.n_features, self.booster.feature_names)
+    def as_matrix(self, X: Any) -> Array | None:
+        return plain_numbers(X, self.trees, self.booster.feature_names)
 
     def stored_leaves(self, X: Any) -> Array:
         rounds = (0, self.n_rounds)
