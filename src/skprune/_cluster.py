@@ -1,4 +1,4 @@
-"""Prune and select on rows that stay on a Dask cluster.
+"""Search a pool whose rows stay on a Dask cluster.
 
 Labels and weights come to the client. Features and predictions do not, apart from samples.
 """
@@ -6,43 +6,18 @@ Labels and weights come to the client. Features and predictions do not, apart fr
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from skprune._partitions import Partitions
-from skprune._rows import take_rows
 from skprune._typing import Array
 from skprune.front import Point
-from skprune.models import Adapter, Unwrapped
 from skprune.objectives import Cursor, Objective, Scorer
 from skprune.pool import Pool
 from skprune.search import Search
 from skprune.target import Target
 
 SAMPLED_ROWS = 100_000
-_CHECKED_ROWS, _CALIBRATION_ROWS = 500, 20_000
-
-
-def local_rows(table: Partitions, target: Target, calibrated: bool) -> tuple[Any, Target]:
-    """Evenly spaced rows, every class among them, for the checks and for any calibrator."""
-    most = _CALIBRATION_ROWS if calibrated else _CHECKED_ROWS
-    rows = np.arange(0, len(target), -(-len(target) // most))
-    if target.classes is not None:
-        rows = np.union1d(rows, np.unique(target.values, return_index=True)[1])
-    parts, _ = table.take(rows).gather(take_rows)
-    join: Any = pd.concat if isinstance(parts[0], pd.DataFrame) else np.concatenate
-    return join(parts), target.take(rows)
-
-
-def read_members(table: Partitions, wrapped: Unwrapped, adapter: Adapter) -> Pool:
-    return Pool.from_partitions(table.map(partial(_read_piece, wrapped, adapter)))
-
-
-def _read_piece(wrapped: Unwrapped, adapter: Adapter, X: Any) -> Pool:
-    return adapter.read(wrapped.transform(X))
 
 
 def rows_to_fetch(

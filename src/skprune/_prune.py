@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skprune import _cluster, _sizing
+from skprune import _cluster, _cluster_tables, _sizing
 from skprune._checks import as_generator, check_count, listing
 from skprune._class_weights import implied_class_weights
 from skprune._clock import start_clock
@@ -119,7 +119,7 @@ def prune(
         target = local = checked_target(y, adapter.classes, n_rows, sample_weight, groups)
         wrapped.check(target)
         if remote:
-            X, local = _cluster.local_rows(remote, target, wrapped.calibrated)
+            X, local = _cluster_tables.local_rows(remote, target, wrapped.calibrated)
         seen, X = SeenRows.of(X), wrapped.transform(X)
         adapter = _suited_to(method, adapter, X)
         builder = Builder.of(wrapped, adapter, X, local)
@@ -135,7 +135,7 @@ def prune(
         if not assume_fresh:
             pool = _with_out_of_bag(wrapped, adapter, X, pool, local, remote is not None)
         if remote:
-            pool = _cluster.read_members(remote, wrapped, adapter)
+            pool = _cluster_tables.read_members(remote, wrapped, adapter)
         search, loss = checked_pairing(pool, target, method, objective)
 
         rng = as_generator(random_state)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -118,3 +120,13 @@ def test_column_names_stay_text(run):
     assert "&lt;i&gt;$\\no{$" in page
     assert "<i>" not in page
     assert "\x1b" not in done.out
+
+
+def test_it_starts_without_scikit_learn(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b,y\n0,1,0\n1,1,1\n0,0,1\n")
+    script = (
+        "import sys, skprune.cli\n"
+        "assert skprune.cli.main(['select', 't.csv', '--target', 'y']) == 0\n"
+        "assert 'sklearn' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

@@ -12,9 +12,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from skprune._compress.native import Builder
 from skprune._compress.tracks import Labelled
 from skprune._compress.twin import settings_of, train_like
+from skprune._optional import is_from
 from skprune._sizing import make_folds
 from skprune.models import adapt
-from skprune.models.boosters.summed import is_from
 
 Recipe = Callable[[Labelled], Any]
 

@@ -9,9 +9,9 @@ from typing import Any
 from sklearn import config_context
 from sklearn.base import clone
 
+from skprune._optional import is_from
 from skprune._rows import count_rows
 from skprune.models import Adapter, adapt
-from skprune.models.boosters.summed import is_from
 from skprune.target import Target
 
 _COUNTS = "n_estimators", "max_iter", "iterations", "num_boost_round", "num_trees"

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from skprune._checks import check_amounts
 from skprune._typing import Array
 from skprune.cli._output import say
 from skprune.io.columns import Columns, is_text
@@ -44,11 +43,4 @@ def read_labelled(model: Any, path: str, args: Namespace, main: bool = True) -> 
     order = "" if wanted.names else " The model has no column names, so they are taken in order."
     say(args, f"Read {len(y):,} rows of {path}.{order}")
     group = columns.filled(groups).to_numpy() if groups and main else None
-    return Labelled(X, y, read_weights(columns, args), group)
-
-
-def read_weights(columns: Columns, args: Namespace) -> Array | None:
-    if args.weight is None:
-        return None
-    weights = columns.numbers(args.weight)
-    return check_amounts(f"The column {args.weight!r}", weights, len(weights), "row")
+    return Labelled(X, y, columns.weights(args.weight), group)

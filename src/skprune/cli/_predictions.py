@@ -11,17 +11,11 @@ import numpy as np
 import pandas as pd
 
 from skprune._checks import listing
-from skprune._measures import Measures, losses_of
-from skprune._seen import SeenRows
 from skprune._typing import Array
-from skprune.cli._labelled import read_weights
-from skprune.front import Point
 from skprune.io._numbers import MISSING
 from skprune.io.columns import Columns, as_numbers
 from skprune.io.labels import spellings, value_of
 from skprune.pool import Pool
-from skprune.report import Report, paired_interval
-from skprune.target import Target
 
 _DROP = "If it is not a model's predictions, leave it out with --drop."
 # Whole numbers are labels, unless there are more than this many and few rows to each.
@@ -46,7 +40,7 @@ def read_predictions(path: str, args: Namespace, like: Predictions | None = None
     else:
         names = like.names
     kind = like.pool.kind if like else args.kind or _kind(columns, args.target, names)
-    weights = read_weights(columns, args)
+    weights = columns.weights(args.weight)
     if args.positive is not None and kind != "probabilities":
         raise ValueError(f"--positive is for probabilities, but {path} holds {kind}.")
     if kind == "values":
@@ -72,41 +66,18 @@ def read_predictions(path: str, args: Namespace, like: Predictions | None = None
     return Predictions(names, Pool.from_probabilities(probabilities, classes), y, weights)
 
 
-def compare_subset(point: Point, chosen_on: Predictions, test: Predictions) -> Report:
-    """All the models against those of `point`."""
-    pool = test.pool
-    target = Target.of(test.y, pool.classes, pool.n_rows, test.sample_weight)
-
-    def measure(weights: Array) -> tuple[Measures, Array]:
-        combined = pool.combine(weights)
-        predicted = combined if pool.classes is None else combined.argmax(axis=1)
-        losses, others = losses_of(predicted, combined, target)
-        size = int(np.count_nonzero(weights))
-        return Measures(size, None, None, None, target.mean(losses), others), losses
-
-    (before, old), (after, new) = measure(np.ones(pool.n_members)), measure(point.weights)
-    metric = "mse" if pool.classes is None else "error"
-    if SeenRows.of(_as_rows(chosen_on.pool)).recognises(_as_rows(pool)):
-        return Report(before, after, metric, (np.nan, np.nan), pool.n_rows, "selection")
-    return Report(before, after, metric, paired_interval(new - old, target), pool.n_rows)
-
-
-def _as_rows(pool: Pool) -> Array:
-    return np.moveaxis(pool.read(), 0, 1)
-
-
 def _kind(columns: Columns, target: str, names: list[str]) -> str:
     """A stray word among numbers does not change the kind, so that it is pointed at later."""
     cells = columns.filled(target)
     truth, n_labels = as_numbers(cells).dropna(), cells.nunique()
-    predicted = (as_numbers(columns.cells(name)).dropna() for name in names)
-    fractional = [own for own in predicted if (own % 1).any()]
+    predicted = (as_numbers(columns.cells(name)).to_numpy() for name in names)
+    fractional = [own[~np.isnan(own)] for own in predicted if (np.abs(own - own.round()) > 0).any()]
     many = n_labels > max(_FEW_LABELS, len(cells) / _ROWS_A_LABEL)
-    if all(own.isin(truth).all() for own in fractional):
+    if all(np.isin(own, truth).all() for own in fractional):
         return "values" if len(truth) and many else "votes"
     if n_labels == 2:
         return "probabilities"
-    if all(own.between(0, 1).all() for own in fractional) and not (truth % 1).any():
+    if all(own.min() >= 0 and own.max() <= 1 for own in fractional) and not (truth % 1).any():
         raise ValueError(
             f"The columns look like probabilities, which need two classes, but {target!r} has "
             f"{listing(cells.unique())}. Give each model's predicted label or, for regression, "

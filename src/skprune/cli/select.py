@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     check_outputs([args.report], [args.table, args.test])
     check_report(args.report)
     from skprune import _html, select
-    from skprune.cli._predictions import compare_subset, read_predictions
+    from skprune.cli._predictions import read_predictions
 
     rows = read_predictions(args.table, args)
     test = None if args.test is None else read_predictions(args.test, args, like=rows)
@@ -74,7 +74,11 @@ def run(args: argparse.Namespace) -> int:
             "--max-members, or use another --method."
         )
     point = front.pick(args.max_members)
-    report = None if test is None else compare_subset(point, rows, test)
+    report = None
+    if test is not None:  # only this needs scikit-learn, which takes a second to import
+        from skprune.cli._tested import compare_subset
+
+        report = compare_subset(point, rows, test)
     headline = (
         f"Keep {len(point.members):,} of {len(rows.names):,} models, and take their "
         f"{_COMBINED[rows.pool.kind]}:"

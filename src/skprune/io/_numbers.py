@@ -6,6 +6,7 @@ from typing import Any
 #: How R, Weka, SQL and spreadsheets spell a missing number.
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "<NA>", "?")
 
+_FIRST_ROWS = 50
 _OTHER_MARK = {".": ",", ",": "."}
 _MINUS, _THIN_SPACES = "\u2212", "\u00a0\u202f"
 
@@ -17,15 +18,20 @@ def decimal_marks(
     if decimal not in (None, *_OTHER_MARK):
         raise ValueError(f"decimal must be '.' or ','; got {decimal!r}.")
     # Only a file with semicolons is likely to group digits with points.
-    doubtful = "[.,]" if separator == ";" else ","
-    columns = db.execute(
-        f"select place, {_fits('.')}, {_fits(',')}, "
-        f"min(cell) filter (regexp_matches(cell, '{doubtful}')) "
-        "from cells group by place order by place"
-    ).fetchall()
+    doubtful = ".," if separator == ";" else ","
+    marked = " or ".join(f"contains(cell, '{mark}')" for mark in doubtful)
+    verdicts = f"select place, {_fits('.', '$1')}, {_fits(',', '$2')}, min(cell) filter ({marked})"
+    # The first rows rule out most marks, which spares matching them against the rest.
+    n_places = db.execute("select coalesce(max(place) + 1, 0) from cells").fetchone()[0]
+    possible = [[place in names for place in range(n_places)]] * 2
+    for cells in f"(from cells limit {_FIRST_ROWS * n_places})", "cells":
+        columns = db.execute(
+            f"{verdicts} from {cells} group by place order by place", possible
+        ).fetchall()
+        possible = [[own[side] for own in columns] for side in (1, 2)]
     fitting, doubts = {}, []
     for place, point, comma, example in columns:
-        if place in names and (point or comma):
+        if point or comma:
             fitting[place] = "." * point + "," * comma
             doubts += [(example, names[place])] if point and comma and example else []
     proven = {marks for marks in fitting.values() if len(marks) == 1}
@@ -49,10 +55,14 @@ def as_double(mark: str) -> str:
     return f"coalesce({plain}{respelled}, 'nan')"
 
 
-def _fits(mark: str) -> str:
-    """The SQL for whether all cells are numbers with this decimal mark, or missing."""
+def _fits(mark: str, possible: str) -> str:
+    """The SQL for whether all cells are numbers with this decimal mark, or missing.
+
+    `possible` names a list that is false for the places that need no look.
+    """
     grouped = rf"[1-9]\d{{0,2}}([{_OTHER_MARK[mark]}{_THIN_SPACES}]\d{{3}})+"
     digits = rf"(\d+|{grouped})([{mark}]\d*)?|[{mark}]\d+"
     number = rf"[{_MINUS}+-]?(({digits})([eE][+-]?\d+)?|[iI]nf(inity)?)"
     pattern = "|".join([number, *map(re.escape, MISSING)])
-    return f"coalesce(bool_and(regexp_full_match(cell, '{pattern}')), true)"
+    matches = f"coalesce(regexp_full_match(cell, '{pattern}'), true)"
+    return f"bool_and(case when {possible}[place + 1] then {matches} else false end)"

@@ -8,17 +8,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from skprune._checks import listing
+from skprune._checks import check_amounts, listing
 from skprune._typing import Array
 from skprune.io._numbers import MISSING
-from skprune.io.features import Features
 from skprune.io.labels import loose_name, spellings, value_of
 from skprune.io.tables import read_table
+
+if TYPE_CHECKING:
+    from skprune.io.features import Features
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,12 @@ class Columns:
                 "number, with one decimal mark throughout the column."
             )
         return numbers
+
+    def weights(self, name: str | None) -> Array | None:
+        """A column of sample weights, if one is named."""
+        if name is None:
+            return None
+        return check_amounts(f"The column {name!r}", self.numbers(name), len(self.table), "row")
 
     def labels(self, name: str, classes: Array) -> Array:
         """A column as the members of `classes` that it spells."""

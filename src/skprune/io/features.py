@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from skprune._optional import is_from
 from skprune.models import unwrap
-from skprune.models.boosters.summed import is_from
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,8 @@ import pandas as pd
 
 from skprune._checks import listing
 from skprune._files import atomic_path
-from skprune._optional import require
+from skprune._optional import is_from, require
 from skprune.io._safe_types import SAFE_TYPES
-from skprune.models.boosters.summed import is_from
 
 # Pickle's own mark, and those of the compressors that joblib offers.
 _ZLIB_STARTS = (b"x\x01", b"x\x5e", b"x\x9c", b"x\xda")

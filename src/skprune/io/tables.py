@@ -115,13 +115,18 @@ def _load_cells(db: Any, pattern: str, header: Header) -> dict[int, str]:
     cells = {f"c{index}": name for index, name in enumerate(header.names)}
     named = [cell for cell, name in cells.items() if name]
     line_end = header.line_end.encode("unicode_escape").decode()
+    # `trim` is slow, so it is kept for cells that could hold some kind of space.
     db.execute(
-        f"create table cells as select unnest(range({len(named)}))::integer as place, "
-        f"nullif(trim(unnest([{', '.join(named)}])), '') as cell "
+        "create macro tidy(cell) as nullif(case when contains(cell, ' ') "
+        "or strlen(cell) != length(cell) then trim(cell) else cell end, '')"
+    )
+    db.execute(
+        "create table cells as select place, tidy(cell) as cell from ("
+        f"select unnest(range({len(named)}))::integer as place, unnest([{', '.join(named)}]) cell "
         "from read_csv(?, auto_detect = false, header = false, delim = ?, skip = ?, columns = ?, "
         "new_line = ?, quote = '\"', escape = '\"', hive_partitioning = false, "
         f"max_line_size = {_LONGEST_LINE}, store_rejects = true) "
-        f"where trim(concat({', '.join(named)})) != ''",
+        f"where coalesce(tidy({named[0]}), tidy(concat({', '.join(named)}))) is not null)",
         [pattern, header.separator, header.line, dict.fromkeys(cells, "varchar"), line_end],
     )
     rejected = db.execute(

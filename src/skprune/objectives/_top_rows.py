@@ -116,8 +116,8 @@ def _flips(
                     continue
             for row in range(len(total)):
                 scores[row] = total[row] + amount * own[row]
-            guess = (low, high) if low <= high else (scores[0], scores[0])
-            found[index], cut = _take_top(scores[:-1], weights, gains, quota, *guess, kept)
+            least, most = (low, high) if low <= high else (scores[0], scores[0])
+            found[index], cut = _take_top(scores[:-1], weights, gains, quota, least, most, kept)
             if index + 1 == len(members):
                 break
             low, high = min(low, cut - _MARGIN * reach), max(high, cut + _MARGIN * reach)

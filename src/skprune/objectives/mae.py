@@ -71,8 +71,9 @@ class _ScreeningCursor(SumCursor):
         if self.size == 1:
             return self.peek(members, steps)
         scorer, losses = self.scorer, np.empty(len(members))
-        state = self.total, self.weight, np.empty(len(self.total), np.int16)
-        _screen(scorer.cells, *scorer.rounded, scorer.say, *state, members, steps, bias, losses)
+        (rounded, unit), near = scorer.rounded, np.empty(len(self.total), np.int16)
+        state = scorer.say, self.total, self.weight, near
+        _screen(scorer.cells, rounded, unit, *state, members, steps, bias, losses)
         return losses
 
 

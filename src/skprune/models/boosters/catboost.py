@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from skprune._optional import is_from
 from skprune._typing import Array
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten, per_node
-from skprune.models.boosters.summed import NativeOrWrapped, is_from, plain_numbers
+from skprune.models.boosters.summed import NativeOrWrapped, plain_numbers
 from skprune.trees.flat import Trees
 from skprune.trees.links import Link
 

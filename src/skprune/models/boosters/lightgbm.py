@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from skprune._optional import is_from
 from skprune._typing import Array
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten, per_node
-from skprune.models.boosters.summed import NativeOrWrapped, is_from, plain_numbers
+from skprune.models.boosters.summed import NativeOrWrapped, plain_numbers
 from skprune.trees.flat import Trees
 from skprune.trees.links import Link
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property, partial
@@ -173,12 +172,6 @@ class NativeOrWrapped(BoosterAdapter):
             return None
         output = self.output(X)
         return np.column_stack([1 - output, output]) if output.ndim == 1 else output
-
-
-def is_from(model: Any, library: str, *names: str) -> bool:
-    """Whether `model` is one of the library's classes. If it is, the library is loaded already."""
-    module = sys.modules.get(library)
-    return isinstance(model, tuple(getattr(module, name, ()) for name in names))
 
 
 def plain_numbers(X: Any, trees: Trees, names: Any) -> Array | None:

@@ -10,9 +10,10 @@ import numpy as np
 from scipy import special
 from sklearn.base import is_classifier
 
+from skprune._optional import is_from
 from skprune._typing import Array
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten
-from skprune.models.boosters.summed import NativeOrWrapped, is_from, plain_numbers
+from skprune.models.boosters.summed import NativeOrWrapped, plain_numbers
 from skprune.target import Target
 from skprune.trees.links import Link, apply_link
 
