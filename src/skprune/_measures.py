@@ -55,24 +55,36 @@ def time_call(call: Callable[[], Any]) -> tuple[float, Any]:
     return min(seconds), outcome
 
 
-def count_parts(model: Any) -> tuple[int | None, int | None]:
-    """A model's members and nodes, counting the forest of each of a calibrator's folds."""
-    adapter = _adapter_if_any(unwrap(model).ensemble)
-    if adapter is not None:
-        return adapter.n_members, adapter.n_nodes()
-    return (1, int(model.tree_.node_count)) if hasattr(model, "tree_") else (None, None)
+class Subject:
+    """A model to measure. It is read once, which for a large booster takes a second.
+
+    Attributes
+    ----------
+    adapter : Adapter or None
+        Of the ensemble inside any wrappers.
+    predictor
+        Predicts like an estimator, even for a native booster or a list of models.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.wrapped = model, unwrap(model)
+        self.adapter = _adapter_if_any(self.wrapped.ensemble)
+        is_bare = self.wrapped.ensemble is model
+        self.predictor = (self.adapter if is_bare else _adapter_if_any(model)) or model
+
+    def count_parts(self) -> tuple[int | None, int | None]:
+        """The members and nodes, counting the forest of each of a calibrator's folds."""
+        if self.adapter is not None:
+            return self.adapter.n_members, self.adapter.n_nodes()
+        tree = getattr(self.model, "tree_", None)
+        return (None, None) if tree is None else (1, int(tree.node_count))
 
 
-def as_predictor(model: Any) -> Any:
-    """Through an adapter, a native booster or a list of models predicts like an estimator."""
-    return _adapter_if_any(model) or model
-
-
-def measure(model: Any, X: Any, target: Target | None) -> tuple[Measures, Array]:
+def measure(subject: Subject, X: Any, target: Target | None) -> tuple[Measures, Array]:
     """The measures, and each row's loss."""
-    predictor = as_predictor(model)
+    predictor = subject.predictor
     seconds, predicted = time_call(lambda: np.ravel(predictor.predict(X)))
-    sizes = *count_parts(model), pickled_size(model), seconds
+    sizes = *subject.count_parts(), pickled_size(subject.model), seconds
     if target is None:
         return Measures(*sizes, np.nan), np.empty(0)
     probabilities = None

@@ -13,20 +13,21 @@ import numpy as np
 from skprune._typing import Array
 from skprune.front import Point, undominated_points
 from skprune.objectives import Objective
+from skprune.objectives._least_squares import CHEAP_SIZE
 from skprune.pool import Pool
 from skprune.search import Problem, Proposals
 from skprune.target import Target
 
-_EVERY_SIZE_UP_TO, _GROWTH = 128, 1.02
+_GROWTH = 1.02
 
 
 def thinned(proposals: Proposals) -> Proposals:
-    """Of the large subsets, only sizes about 2% apart: each costs its size cubed to refit."""
+    """Of the large subsets, only sizes about 2% apart: each is slow to refit and to judge."""
     sizes = np.count_nonzero(proposals.counts, axis=1)
     band = (np.log(sizes.clip(1)) / np.log(_GROWTH)).astype(np.intp)
     largest = np.zeros(band.max() + 1, np.intp)
     np.maximum.at(largest, band, sizes)
-    kept = np.flatnonzero((sizes <= _EVERY_SIZE_UP_TO) | (sizes == largest[band]))
+    kept = np.flatnonzero((sizes <= CHEAP_SIZE) | (sizes == largest[band]))
     return replace(
         proposals,
         counts=proposals.counts[kept],
@@ -41,12 +42,17 @@ def ranked(
 ) -> tuple[tuple[Point, ...], list[Point]]:
     """The front by `objective`; and the points beyond it, which end with the whole pool."""
     n, costs = problem.n_members, np.cumsum(problem.costs)
+    # Views of one vector, as n copies would take n^2 numbers.
+    steps = np.repeat([1.0, 0.0], n)
     first = [
-        Point(weights, np.nan, float(cost)) for weights, cost in zip(np.tri(n), costs, strict=True)
+        Point(steps[n - size :][:n], np.nan, float(costs[size - 1])) for size in range(1, n + 1)
     ]
     points = [*first, *refitted]
     found = losses(objective, problem.pool, problem.target, points, problem.n_jobs)
-    points = [replace(point, loss=float(loss)) for point, loss in zip(points, found, strict=True)]
+    points = [
+        Point(point.weights, loss, point.cost, point.shift, point.details)
+        for point, loss in zip(points, found.tolist(), strict=True)
+    ]
     front = undominated_points([*points[:n][:most_members], *points[n:]])
     if not front:
         return front, []
@@ -61,7 +67,11 @@ def ranked(
     beyond = sorted((p for p in beyond if p.cost > front[-1].cost), key=attrgetter("cost", "loss"))
     # Even where the front ends with every member, it may have reweighted them.
     whole = [] if (front[-1].weights == 1).all() else [points[n - 1]]
-    return front, [*beyond, *whole]
+    return tuple(map(_standing_alone, front)), list(map(_standing_alone, [*beyond, *whole]))
+
+
+def _standing_alone(point: Point) -> Point:
+    return Point(point.weights.copy(), point.loss, point.cost, point.shift, point.details)
 
 
 def losses(

@@ -326,7 +326,7 @@ class Pool:
             yield from (self.combine(point.weights) for point in points)
             return
         scores = self.read().reshape(self.n_members, -1)
-        weights = np.array([point.weights for point in points], np.float64)
+        weights = [point.weights for point in points]
         for point, total in zip(points, _weighted_sums(weights, scores), strict=True):
             yield self._linked(total.reshape(self.n_rows, -1) + self.offset + point.shift)
 
@@ -360,23 +360,26 @@ def _members_say(pool: Pool, weights: ArrayLike) -> Array:
     return say if pool.member_weights is None else say * pool.member_weights
 
 
-def _weighted_sums(weights: Array, scores: Array) -> Iterator[Array]:
+def _weighted_sums(weights: Sequence[Array], scores: Array) -> Iterator[Array]:
     """Each row of ``weights @ scores``, which is valid only until the next is asked for.
 
-    A row that only adds a member to the one before is a running sum. Others share matrix products.
+    While each only changes one weight of the last, a sum is kept. The rest share matrix products.
     """
-    added = np.diff(weights, axis=0, prepend=0)
-    is_run = np.logical_and.accumulate(np.count_nonzero(added, axis=1) == 1)
-    total = np.zeros(scores.shape[1])
-    for own in added[is_run]:
-        member = own.nonzero()[0][0]
-        add_up(scores[member : member + 1], own[member : member + 1], total)
+    total, last, n_done = np.zeros(scores.shape[1]), np.zeros(len(scores)), 0
+    for own in weights:
+        changed = (own != last).nonzero()[0]
+        if len(changed) != 1:
+            break
+        add_up(scores[changed[0] :][:1], own[changed] - last[changed], total)
+        last, n_done = own, n_done + 1
         yield total
-    others, step = weights[~is_run], min(_SUMS_AT_ONCE, max(1, BLOCK_CELLS // len(total)))
-    totals = np.empty((min(step, len(others)), len(total)))
-    for start in range(0, len(others), step):
-        batch = others[start : start + step]
-        yield from np.matmul(batch, scores, out=totals[: len(batch)])
+    step = min(_SUMS_AT_ONCE, max(1, BLOCK_CELLS // len(total)))
+    totals = np.empty((min(step, len(weights) - n_done), len(total)))
+    for start in range(n_done, len(weights), step):
+        batch = np.array(weights[start : start + step], np.float64)
+        used = batch.any(axis=0)
+        kept = used if used.mean() < 0.5 else slice(None)
+        yield from np.matmul(batch[:, kept], scores[kept], out=totals[: len(batch)])
 
 
 @kernel

@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from skprune import _html, _text
-from skprune._measures import Measures, measure
+from skprune._measures import Measures, Subject, measure
 from skprune._rows import as_table, count_rows
 from skprune._seen import SeenRows
 from skprune._typing import Array
-from skprune.models import adapt, unwrap
+from skprune.models import Adapter, Unwrapped, adapt
 from skprune.target import Target
 
 RowKind = Literal["test", "training", "selection", "unlabelled"]
@@ -214,9 +214,11 @@ def compare(
         names its losses for those rows, and gives no interval or verdict.
     """
     X = as_table(X)
-    classes = adapt(unwrap(before).ensemble).classes
+    original = Subject(before)
+    adapter = original.adapter or adapt(original.wrapped.ensemble)  # which refuses it
+    classes = adapter.classes
     target = None if y is None else Target.of(y, classes, count_rows(X), sample_weight)
-    rows = _kind_of_rows(before, X, target, seen)
+    rows = _kind_of_rows(original.wrapped, adapter, X, target, seen)
     if rows in _NOT_A_TEST:
         caller = 2 if seen is None else 3  # past `Result.report`
         warnings.warn(f"{_NOT_A_TEST[rows]}. Pass other rows.", NotATestWarning, stacklevel=caller)
@@ -226,10 +228,11 @@ def compare(
             return np.nan, np.nan
         return paired_interval(differences, target)
 
-    (old, old_losses), (new, new_losses) = (measure(m, X, target) for m in (before, after))
+    old, old_losses = measure(original, X, target)
+    new, new_losses = measure(Subject(after), X, target)
     others = {}
     for name, model in (alternatives or {}).items():
-        measures, losses = measure(model, X, target)
+        measures, losses = measure(Subject(model), X, target)
         others[name] = Alternative(measures, interval(losses - new_losses))
     metric = "mse" if classes is None else "error"
     return Report(old, new, metric, interval(new_losses - old_losses), count_rows(X), rows, others)
@@ -248,11 +251,12 @@ def paired_interval(differences: Array, target: Target) -> tuple[float, float]:
     return mean - margin, mean + margin
 
 
-def _kind_of_rows(model: Any, X: Any, target: Target | None, seen: SeenRows | None) -> RowKind:
+def _kind_of_rows(
+    wrapped: Unwrapped, adapter: Adapter, X: Any, target: Target | None, seen: SeenRows | None
+) -> RowKind:
     if target is None:
         return "unlabelled"
-    wrapped = unwrap(model)
-    adapter, inner_X = adapt(wrapped.ensemble), wrapped.transform(X)
+    inner_X = wrapped.transform(X)
     if wrapped.find_overlap(adapter, inner_X, adapter.read(inner_X), target) is not None:
         return "training"
     return "selection" if seen is not None and seen.recognises(X) else "test"

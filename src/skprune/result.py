@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from skprune import _html, _text
 from skprune._checks import check_count, check_number, listing
-from skprune._measures import count_parts
+from skprune._measures import Subject
 from skprune._seen import SeenRows
 from skprune._typing import Array
 from skprune.front import Front, Point
@@ -135,7 +135,7 @@ class Candidates(ABC):
     @cached_property
     def original_size(self) -> tuple[int | None, int | None]:
         """The original's members and nodes."""
-        return count_parts(self.original)
+        return Subject(self.original).count_parts()
 
     def result(self, budget: Budget) -> Result:
         allowed = np.arange(len(self.points))

@@ -1,7 +1,7 @@
 """Reweighting the members of a sum."""
 
 from functools import partial
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -13,6 +13,7 @@ import skprune
 from skprune import Pool, _prune
 from skprune import pool as pool_module
 from skprune.objectives import as_objective
+from skprune.objectives._least_squares import LeastSquaresScorer
 from skprune.objectives.base import Cursor
 from skprune.objectives.refit import Refit
 from skprune.search import ReduceError
@@ -76,6 +77,46 @@ def test_sweeps_match_solving_each_subset_afresh(seed):
     Cursor(scorer, start).descend(bias, slow_order, slow_losses)
     assert order.tolist() == slow_order.tolist()
     assert np.allclose(losses, slow_losses, atol=1e-9)
+
+
+def solved_afresh(scorer, mask):
+    weights = np.zeros(len(mask))
+    weights[mask] = np.linalg.solve(scorer.gram[np.ix_(mask, mask)], scorer.pull[mask])
+    return weights, scorer.constant - weights @ scorer.pull if mask.any() else np.inf
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_nested_and_other_subsets_match_solving_each_afresh(seed):
+    rng = np.random.default_rng(seed)
+    columns = rng.normal(size=(12, 30))
+    scorer = LeastSquaresScorer(columns @ columns.T, rng.normal(size=12), 1.0, np.sum)
+    nested = np.tri(12, k=-1, dtype=bool)[:, rng.permutation(12)]
+    masks = rng.permutation(np.vstack([nested, nested[5], rng.random((4, 12)) < 0.3]))
+    weights, losses = zip(*(solved_afresh(scorer, mask) for mask in masks), strict=True)
+    assert np.allclose(scorer.score(masks), losses)
+    assert np.allclose([own for own, _ in scorer.fit_each(masks)], weights)
+
+
+@pytest.mark.parametrize("depth", [None, 4, 10])
+@pytest.mark.parametrize("n_locked", [0, 3, 4])
+def test_a_greedy_walk_in_blocks_is_the_plain_walk(depth, n_locked, monkeypatch):
+    scorer, empty = scorer_of(*summed("sigmoid", 16), Refit(1)), np.zeros(16, bool)
+    bias = np.where(np.arange(16) < n_locked, np.inf, np.arange(16) * 1e-7)
+    order, losses = scorer.walk(empty, depth=depth, bias=bias)
+    monkeypatch.setattr("skprune.objectives._least_squares.CHEAP_SIZE", 4)
+    in_blocks = scorer.walk(empty, depth=depth, bias=bias)
+    assert in_blocks[0].tolist() == order.tolist()
+    assert np.allclose(in_blocks[1], losses)
+
+
+def test_the_default_search_of_many_rounds_is_never_above_the_greedy_order():
+    pool, y = summed(n_members=200, n_rows=400)
+    front, greedy = (
+        skprune.select(pool, y, objective="mse", method=name) for name in ("pep", "reduce_error")
+    )
+    assert all(front.pick(point.cost).loss <= point.loss + 1e-9 for point in greedy)
+    assert front.pick(20).loss < greedy.pick(20).loss
+    assert not any(np.shares_memory(a.weights, b.weights) for a, b in pairwise(front))
 
 
 def test_folds_and_blocks_add_up(monkeypatch):

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from skprune._measures import as_predictor
+from skprune._measures import Subject
 from skprune._rows import spread_rows
 from skprune.cli._labelled import read_labelled
 from skprune.cli._output import check_outputs, check_report, say, show, working, wrote
@@ -37,7 +37,7 @@ def shrink(args: Namespace, verb: Callable[..., Result], step: str, **options: A
         rows = read_labelled(model, args.table, args)
         test = None if args.test is None else read_labelled(model, args.test, args, main=False)
         if test is not None:
-            as_predictor(model).predict(test.X)  # only the model knows all that it refuses
+            Subject(model).predictor.predict(test.X)  # only the model knows all that it refuses
         if validation is not None:
             held = read_labelled(model, validation, args, main=False)
             options["validation"] = held.X, held.y

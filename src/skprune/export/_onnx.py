@@ -76,7 +76,12 @@ class _Graph:
         """Add a node and return its output's name. An input is such a name, or a constant."""
         name = name or f"{operator}_{len(self.nodes)}"
         names = [item if isinstance(item, str) else self.constant(item) for item in inputs]
-        self.nodes.append(self.onnx.helper.make_node(operator, names, [name], **attributes))
+        long = {key: own for key, own in attributes.items() if isinstance(own, np.ndarray)}
+        short = {key: own for key, own in attributes.items() if key not in long}
+        self.nodes.append(self.onnx.helper.make_node(operator, names, [name], **short))
+        for key, own in long.items():  # the helper would look at each item in Python
+            field = {"f": "floats", "S": "strings"}.get(own.dtype.kind, "ints")
+            self.nodes[-1].attribute.add(name=key, type=field.upper(), **{field: own.tolist()})
         return name
 
     def constant(self, values: Any) -> str:
@@ -146,7 +151,7 @@ def _add_trees(graph: _Graph, part: Part, weights: Array) -> str:
         )
     target = place // leaf_width * part.width + trees.column[tree[leaf]] + place % leaf_width
     if trees.input_dtype is np.float32:
-        thresholds = {"nodes_values": trees.threshold.tolist()}
+        thresholds: dict[str, Any] = {"nodes_values": trees.threshold}
     else:
         thresholds = {"nodes_values_as_tensor": graph.onnx.numpy_helper.from_array(trees.threshold)}
     return graph.add(
@@ -154,17 +159,17 @@ def _add_trees(graph: _Graph, part: Part, weights: Array) -> str:
         "X",
         domain="ai.onnx.ml",
         n_targets=weights.shape[1] // leaf_width * part.width,
-        nodes_treeids=tree.tolist(),
-        nodes_nodeids=own.tolist(),
-        nodes_modes=np.where(splits, b"BRANCH_LEQ", b"LEAF").tolist(),
-        nodes_featureids=np.where(splits, trees.feature, 0).tolist(),
-        nodes_truenodeids=np.where(splits, trees.left - first, 0).tolist(),
-        nodes_falsenodeids=np.where(splits, trees.right - first, 0).tolist(),
-        nodes_missing_value_tracks_true=(splits & trees.missing_left).astype(int).tolist(),
-        target_treeids=tree[leaf].tolist(),
-        target_nodeids=own[leaf].tolist(),
-        target_ids=target.tolist(),
-        target_weights=weights[leaf, place].tolist(),
+        nodes_treeids=tree,
+        nodes_nodeids=own,
+        nodes_modes=np.where(splits, b"BRANCH_LEQ", b"LEAF"),
+        nodes_featureids=np.where(splits, trees.feature, 0),
+        nodes_truenodeids=np.where(splits, trees.left - first, 0),
+        nodes_falsenodeids=np.where(splits, trees.right - first, 0),
+        nodes_missing_value_tracks_true=(splits & trees.missing_left).astype(int),
+        target_treeids=tree[leaf],
+        target_nodeids=own[leaf],
+        target_ids=target,
+        target_weights=weights[leaf, place],
         **thresholds,
     )
 

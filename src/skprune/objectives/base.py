@@ -110,11 +110,14 @@ class Scorer(ABC):
         so do not depend on the machine.
     least_effort : float
         The work that a default search is worth, however small the pool.
+    cheap_size : float
+        Larger subsets are so slow to score that a default search leaves them to its greedy start.
     """
 
     n_members: int
     effort: float
     least_effort = 5e7
+    cheap_size: float = np.inf
 
     @abstractmethod
     def score(self, counts: Array) -> Array:
@@ -133,6 +136,9 @@ class Scorer(ABC):
     def fit(self, counts: Array) -> tuple[Array, Array | float]:
         """The weights and intercept shift that `score` assumed. Only sums are refitted."""
         return counts.astype(np.float64), 0.0
+
+    def fit_each(self, counts: Array) -> list[tuple[Array, Array | float]]:
+        return [self.fit(own) for own in counts]
 
     def walk(
         self,

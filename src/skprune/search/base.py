@@ -59,10 +59,10 @@ class Problem:
             kept = undominated(proposals.losses, costs)
         # Running totals drift, so every reported loss comes from `score`.
         losses = self.scorer.score(counts[kept])
-        points = []
-        for position in undominated(losses, costs[kept]):
+        positions, points = undominated(losses, costs[kept]), []
+        fits = self.scorer.fit_each(counts[kept[positions]])
+        for position, (weights, shift) in zip(positions, fits, strict=True):
             index = kept[position]
-            weights, shift = self.scorer.fit(counts[index])
             details = proposals.point_details[index] if proposals.point_details else {}
             loss, cost = float(losses[position]), float(costs[index])
             points.append(Point(weights, loss, cost, shift, details))

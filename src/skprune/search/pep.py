@@ -15,6 +15,7 @@ from skprune._threads import thread_map
 from skprune._typing import Array
 from skprune.search._evolution import Breeding, Evolution, published_iterations
 from skprune.search.base import DEFAULT_EFFORT, Problem, Proposals, Search
+from skprune.search.greedy import prefixes
 
 _ITERATIONS_PER_MEMBER = 500
 _ITERATIONS_PER_WALK = 100  # in time taken
@@ -42,7 +43,8 @@ class PEP(Search):
         not timed, so a seed always gives the same result.
     greedy_start : bool, default False
         Offer the walk from the empty set first, so that the front is at least as good as
-        Reduce-Error's on any budget.
+        Reduce-Error's on any budget. On the default budget, that walk alone gives a booster's
+        subsets of over 128 rounds.
     depth : int, optional
         The most flips in a walk. By default a walk flips every member.
     crossover : float, default 0
@@ -85,12 +87,16 @@ class PEP(Search):
 
     def run(self, problem: Problem) -> Proposals:
         n = problem.n_members
-        iterations, most_effort = self._budget(problem)
+        widest = self._widest(problem)
+        iterations, most_effort = self._budget(problem, widest)
         empty = np.zeros(n, bool)
         greedy = None
         if self.greedy_start:
             greedy = problem.scorer.walk(empty, stop=problem.clock.expired)
-        breeding = Breeding(crossover_rate=self.crossover, forced_rate=self.explore)
+        size_limit = widest + 1 if widest < n else 0
+        breeding = Breeding(
+            crossover_rate=self.crossover, forced_rate=self.explore, size_limit=size_limit
+        )
         rngs = problem.rng.spawn(self.restarts)
 
         def evolve(index: int) -> Proposals:
@@ -98,9 +104,9 @@ class PEP(Search):
             clock = problem.clock.part(1 / self.restarts, 1 / rounds_left)
             own = replace(problem, rng=rngs[index], clock=clock)
             evolution = Evolution(own, problem.costs, self._walk)
-            evolution.offer(own.rng.random(n) < 0.5)
+            evolution.offer(own.rng.random(n) < widest / (2 * n))
             if greedy is not None:
-                evolution.offer(empty, greedy, inf)
+                evolution.offer(empty, (greedy[0][:widest], greedy[1][:widest]), inf)
                 evolution.effort = 0
             share = (iterations + index) // self.restarts
             evolution.run(breeding, share, most_effort / self.restarts)
@@ -109,13 +115,18 @@ class PEP(Search):
             return evolution.proposals()
 
         runs = list(thread_map(evolve, range(self.restarts), problem.n_jobs))
-        return Proposals(
-            np.concatenate([run.counts for run in runs]),
-            np.concatenate([run.losses for run in runs]),
-            {name: sum(run.details[name] for run in runs) for name in runs[0].details},
-        )
+        details = {name: sum(run.details[name] for run in runs) for name in runs[0].details}
+        if greedy is not None and widest < n:
+            runs.append(prefixes(problem, *greedy))
+        counts = np.concatenate([run.counts for run in runs])
+        return Proposals(counts, np.concatenate([run.losses for run in runs]), details)
 
-    def _budget(self, problem: Problem) -> tuple[int, float]:
+    def _widest(self, problem: Problem) -> int:
+        """The size up to which subsets are bred."""
+        by_default = self.greedy_start and self.iterations is None
+        return int(min(problem.n_members, problem.scorer.cheap_size if by_default else inf))
+
+    def _budget(self, problem: Problem, widest: int) -> tuple[int, float]:
         """The iterations to run, and the effort after which to stop sooner."""
         n = problem.n_members
         if self.iterations == "published":
@@ -124,8 +135,8 @@ class PEP(Search):
             return self.iterations, inf
         share, effort = problem.effort / DEFAULT_EFFORT, DEFAULT_EFFORT
         if self.greedy_start:  # the front is already good, so spend in proportion to that walk
-            greedy = problem.scorer.effort * n * (n + 1) / 2
-            in_proportion = greedy * n / _MEMBERS_PER_GREEDY_WALK
+            greedy = problem.scorer.effort * widest * (2 * n - widest + 1) / 2
+            in_proportion = greedy * widest / _MEMBERS_PER_GREEDY_WALK
             effort = min(effort, max(problem.scorer.least_effort, in_proportion))
         iterations = published_iterations(100) if n <= 100 else _ITERATIONS_PER_MEMBER * n
         return ceil(share * iterations / (1 + _ITERATIONS_PER_WALK * self.explore)), share * effort
