@@ -13,6 +13,7 @@ from sklearn.utils import check_array
 
 from skprune._typing import Array
 from skprune.models.bagged import BaggedAdapter
+from skprune.trees.deep import apply_tree
 
 _FORESTS = RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor
 
@@ -37,8 +38,10 @@ class ForestAdapter(BaggedAdapter):
         # The forest checks the rows. Its call for each tree is slow and holds the GIL, so the
         # trees are then asked directly.
         self.subset(chosen[:1]).apply(X)
-        rows = check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite=False)
+        rows = check_array(
+            X, accept_sparse="csr", dtype=np.float32, order="C", ensure_all_finite=False
+        )
         leaves = np.empty((len(chosen), rows.shape[0]), np.int32)
         for own, tree in zip(leaves, self.trees[members], strict=True):
-            own[:] = tree.apply(rows)
+            own[:] = apply_tree(tree, rows)
         return leaves

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skprune._typing import Array
+from skprune.trees.deep import apply_tree
 from skprune.trees.flat import Trees
 from skprune.trees.links import Link
 
@@ -70,7 +71,7 @@ def flatten(
 def leaves_of(estimator: Any, X: Any) -> Array:
     """``estimator.apply(X)``, for float32 rows of the right width, without its slow checks."""
     plain = type(X) is np.ndarray and X.ndim == 2 and not _is_categorical(estimator)
-    return estimator.tree_.apply(X) if plain and np.isfinite(X).all() else estimator.apply(X)
+    return apply_tree(estimator.tree_, X) if plain and np.isfinite(X).all() else estimator.apply(X)
 
 
 def _is_categorical(estimator: Any) -> bool:

@@ -4,13 +4,15 @@ Tables are float32, with one column or a multiple of `LANES`, so that a leaf's w
 added in a few instructions. Indices are uint32, which spares the test for negative ones.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from skprune._jit import helper, kernel, uint64
+from skprune._jit import helper, kernel
 from skprune._typing import Array
 
 LANES = 8
@@ -49,47 +51,80 @@ def _add_row(into: Array, at: int, source: Array, start: int, width: int) -> Non
         lane += LANES
 
 
-@kernel
 def gather(leaves: Array, column: Array, table: Array, scores: Array) -> None:
     """Add to each row's scores the table's entry for its leaf in each tree."""
-    width, values, flat, done = table.shape[1], table.reshape(-1), scores.reshape(-1), 0
-    while scores.shape[1] == 1 and done + 4 <= len(leaves):
-        a, b, c, d = leaves[done], leaves[done + 1], leaves[done + 2], leaves[done + 3]
-        for row in range(len(flat)):
-            flat[row] += (values[a[row]] + values[b[row]]) + (values[c[row]] + values[d[row]])
-        done += 4
-    for tree in range(done, len(leaves)):
-        own, k = leaves[tree], uint64(column[tree])
-        if width == 1:
-            for row in range(len(own)):
-                scores[row, k] += values[own[row]]
-        else:
-            for row in range(len(own)):
-                _add_row(scores, row * width, table, own[row] * width, width)
+    if table.shape[1] > 1:
+        _gather_vectors(leaves, table, scores)
+        return
+    for k, trees in _by_column(column, scores):
+        own = np.ascontiguousarray(scores[:, k])
+        _gather_numbers(leaves, trees, table.reshape(-1), own)
+        scores[:, k] = own
+
+
+def scatter(leaves: Array, column: Array, per_row: Array, table: Array) -> None:
+    """Add each row's entry to its leaf in each tree: the transpose of `gather`."""
+    if table.shape[1] > 1:
+        _scatter_vectors(leaves, per_row, table)
+        return
+    for k, trees in _by_column(column, per_row):
+        _scatter_numbers(leaves, trees, np.ascontiguousarray(per_row[:, k]), table.reshape(-1))
+
+
+def _by_column(column: Array, scores: Array) -> Iterator[tuple[int, Array]]:
+    """Each output and its trees, as a multiclass booster has them."""
+    for k in range(scores.shape[1]):
+        if len(trees := (column == k).nonzero()[0]):
+            yield k, trees
 
 
 @kernel
-def scatter(leaves: Array, column: Array, per_row: Array, table: Array) -> None:
-    """Add each row's entry to its leaf in each tree: the transpose of `gather`."""
-    width, sums, flat, done = table.shape[1], table.reshape(-1), per_row.reshape(-1), 0
+def _gather_numbers(leaves: Array, trees: Array, values: Array, scores: Array) -> None:
+    in_fours = len(trees) // 4 * 4
+    for at in range(0, in_fours, 4):
+        a, b = leaves[trees[at]], leaves[trees[at + 1]]
+        c, d = leaves[trees[at + 2]], leaves[trees[at + 3]]
+        for row in range(len(scores)):
+            scores[row] += (values[a[row]] + values[b[row]]) + (values[c[row]] + values[d[row]])
+    for at in range(in_fours, len(trees)):
+        own = leaves[trees[at]]
+        for row in range(len(scores)):
+            scores[row] += values[own[row]]
+
+
+@kernel
+def _scatter_numbers(leaves: Array, trees: Array, per_row: Array, sums: Array) -> None:
     # Four trees at a time, so that rows with one leaf do not wait for each other.
-    while per_row.shape[1] == 1 and done + 4 <= len(leaves):
-        a, b, c, d = leaves[done], leaves[done + 1], leaves[done + 2], leaves[done + 3]
-        for row in range(len(flat)):
-            entry = flat[row]
+    in_fours = len(trees) // 4 * 4
+    for at in range(0, in_fours, 4):
+        a, b = leaves[trees[at]], leaves[trees[at + 1]]
+        c, d = leaves[trees[at + 2]], leaves[trees[at + 3]]
+        for row in range(len(per_row)):
+            entry = per_row[row]
             sums[a[row]] += entry
             sums[b[row]] += entry
             sums[c[row]] += entry
             sums[d[row]] += entry
-        done += 4
-    for tree in range(done, len(leaves)):
-        own, k = leaves[tree], uint64(column[tree])
-        if width == 1:
-            for row in range(len(own)):
-                sums[own[row]] += per_row[row, k]
-        else:
-            for row in range(len(own)):
-                _add_row(table, own[row] * width, per_row, row * width, width)
+    for at in range(in_fours, len(trees)):
+        own = leaves[trees[at]]
+        for row in range(len(per_row)):
+            sums[own[row]] += per_row[row]
+
+
+@kernel
+def _gather_vectors(leaves: Array, table: Array, scores: Array) -> None:
+    width = table.shape[1]
+    for own in leaves:
+        for row in range(len(own)):
+            _add_row(scores, row * width, table, own[row] * width, width)
+
+
+@kernel
+def _scatter_vectors(leaves: Array, per_row: Array, table: Array) -> None:
+    width = table.shape[1]
+    for own in leaves:
+        for row in range(len(own)):
+            _add_row(table, own[row] * width, per_row, row * width, width)
 
 
 @kernel
