@@ -1,9 +1,10 @@
 """The error of averaged probabilities, or of a weighted vote.
 
 One member moves the gap between two classes by no more than its own weight, so a flip is scored
-only against the rivals that are within that reach.
+only against the rivals that are within that reach. Each is scored for all members at once.
 """
 
+from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
@@ -19,41 +20,55 @@ from skprune.target import Target
 TIE = 1e-9
 
 
-class MeanErrorScorer(SumScorer):
-    """For any number of classes."""
-
+class _MeanErrorScorer(SumScorer):
     minds_dust = False
+    ties: TiePrices
 
-    def __init__(self, pool: Pool, target: Target) -> None:
-        shares = pool.loaded().read()
-        if pool.kind == "votes":
-            shares = np.eye(pool.n_classes, dtype=np.float32)[shares]
-        super().__init__(pool, shares.reshape(pool.n_members, -1), 2.0)
-        self.truth = target.values.astype(np.int64)
-        self.ties = TiePrices.of(target, pool.n_classes)
+    @abstractmethod
+    def count(
+        self, by_cell: Array, total: Array, steps: Array, reach: float, slack: float
+    ) -> Array:
+        """The integer loss of adding `steps` times each column of `by_cell` to `total`."""
+
+    @cached_property
+    def _by_cell(self) -> Array:
+        return self.cells.T.copy()
 
     def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
-        slack, losses = TIE * (weight + amounts), np.empty(len(members))
-        _by_rivals(
-            self.cells,
-            self.truth,
-            *self.ties,
-            total,
-            1.001 * np.abs(amounts).max(initial=0) + slack.max(initial=0),
-            members,
-            amounts,
-            slack,
-            np.empty((2, len(self.truth) + 1), np.uint64),
-            np.empty(len(total), np.uint64),
-            losses,
-        )
+        reach = float(np.abs(amounts).max(initial=0))
+        slack = TIE * (weight + reach)
+        limits, steps = (1.001 * reach + slack, slack), np.zeros(self.n_members)
+        if len(members) == 1:
+            own = self.cells[members[0]][:, None]
+            return self.count(own, total, amounts, *limits) / self.ties.whole
+        steps[members] = amounts
+        losses = self.count(self._by_cell, total, steps, *limits)[members] / self.ties.whole
+        if len(others := (steps[members] != amounts).nonzero()[0]):  # both added and removed
+            losses[others] = self.flips(total, weight, members[others], amounts[others])
         return losses
 
 
-class TwoClassMeanScorer(SumScorer):
-    """Sums how far the wrong class leads. A row near a tie is scored for all members at once."""
+class ManyClassMeanScorer(_MeanErrorScorer):
+    def __init__(self, pool: Pool, target: Target) -> None:
+        shares = pool.loaded().read()
+        check_room(pool, pool.n_classes * (8 if pool.kind == "votes" else shares.itemsize))
+        if pool.kind == "votes":
+            shares = np.eye(pool.n_classes, dtype=np.float32)[shares]
+        super().__init__(pool, shares.reshape(pool.n_members, -1), 0.5)
+        self.truth = target.values.astype(np.int64)
+        self.ties = TiePrices.of(target, pool.n_classes)
 
-    minds_dust = False
+    def count(
+        self, by_cell: Array, total: Array, steps: Array, reach: float, slack: float
+    ) -> Array:
+        lost, scratch = np.zeros((2, len(steps)), np.int64)
+        rows = self.truth, self.ties.weights, self.ties.prices
+        _count_many(by_cell, *rows, total, steps, reach, slack, scratch, lost)
+        return lost
+
+
+class TwoClassMeanScorer(_MeanErrorScorer):
+    """Its cells are how far the wrong class leads."""
 
     def __init__(self, pool: Pool, target: Target) -> None:
         check_room(pool, 16)
@@ -66,121 +81,80 @@ class TwoClassMeanScorer(SumScorer):
                 np.subtract(block[:, :, 1], block[:, :, 0], own, dtype=np.float64)
             own *= 1 - 2.0 * target.values[rows]
         super().__init__(pool, leads, 0.15)
-        self.weights, _, self.whole = TiePrices.of(target, 2)
+        self.ties = TiePrices.of(target, 2)
 
-    @cached_property
-    def _by_row(self) -> Array:
-        return self.cells.T.copy()
-
-    def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
-        halves = np.empty(len(members), np.int64)
-        flips = self.weights, total, weight, members, amounts, halves
-        if 8 * len(members) < self.n_members:
-            _one_by_one(self.cells, *flips)
-        else:
-            _all_at_once(self._by_row, *flips, np.empty((2, self.n_members)))
-        return halves / self.whole
-
-
-@kernel
-def _one_by_one(
-    leads: Array,
-    weights: Array,
-    total: Array,
-    weight: float,
-    members: Array,
-    amounts: Array,
-    halves: Array,
-) -> None:
-    for index in range(len(members)):
-        own, amount, lost = leads[members[index]], amounts[index], 0
-        slack = TIE * (weight + amount)
-        for row in range(len(total)):
-            lost += _halves_lost(total[row] + amount * own[row], slack, weights[row])
-        halves[index] = lost
-
-
-@kernel
-def _all_at_once(
-    by_row: Array,
-    weights: Array,
-    total: Array,
-    weight: float,
-    members: Array,
-    amounts: Array,
-    halves: Array,
-    scratch: Array,
-) -> None:
-    steps, lost, end = scratch[0], scratch[1].view(np.int64), 0
-    while end < len(members):  # once, unless a member is named twice
-        start, reach, settled = end, 0.0, 0
-        for member in range(len(steps)):
-            steps[member], lost[member] = 0.0, 0
-        while end < len(members) and (end == start or steps[members[end]] == 0):
-            steps[members[end]], reach = amounts[end], max(reach, abs(amounts[end]))
-            end += 1
-        slack = TIE * (weight + reach)
-        reach = 1.001 * reach + slack
-        for row in range(len(total)):
-            lead, mass = total[row], weights[row]
-            if abs(lead) > reach:
-                settled += 2 * mass * (lead > 0)
-                continue
-            for member in range(uint64(len(steps))):
-                after = lead + steps[member] * by_row[uint64(row), member]
-                lost[member] += _halves_lost(after, slack, mass)
-        for index in range(start, end):
-            halves[index] = settled + lost[members[index]]
+    def count(
+        self, by_cell: Array, total: Array, steps: Array, reach: float, slack: float
+    ) -> Array:
+        lost = np.zeros(len(steps), np.int64)
+        _count_two(by_cell, self.ties.weights, total, steps, reach, slack, lost)
+        return lost
 
 
 @helper
-def _halves_lost(lead: float, slack: float, weight: int) -> int:
-    return (weight if lead > slack else 0) + (weight if lead >= -slack else 0)
+def _price(lead: float, slack: float, tie: int, miss: int) -> int:
+    """A row's loss, when one rival leads by this much."""
+    return miss if lead > slack else tie if lead >= -slack else 0
 
 
 @kernel
-def _by_rivals(
-    cells: Array,
+def _count_two(
+    by_row: Array,
+    weights: Array,
+    total: Array,
+    steps: Array,
+    reach: float,
+    slack: float,
+    lost: Array,
+) -> None:
+    settled = 0
+    for row in range(uint64(len(total))):
+        lead, weight = total[row], weights[row]
+        if abs(lead) > reach:
+            settled += 2 * weight * (lead > 0)
+            continue
+        for member in range(uint64(len(steps))):
+            after = lead + steps[member] * by_row[row, member]
+            lost[member] += _price(after, slack, weight, 2 * weight)
+    for member in range(len(steps)):
+        lost[member] += settled
+
+
+@kernel
+def _count_many(
+    by_cell: Array,
     truth: Array,
     weights: Array,
     prices: Array,
-    whole: float,
     total: Array,
+    steps: Array,
     reach: float,
-    members: Array,
-    amounts: Array,
-    slack: Array,
-    close: Array,
-    rivals: Array,
-    losses: Array,
+    slack: float,
+    n_tied: Array,
+    lost: Array,
 ) -> None:
-    n_classes = len(prices) - 1
-    # close[0] lists the rows that a flip can change; close[1] marks off their runs of `rivals`.
-    n_close, n_rivals, settled = 0, 0, 0
-    close[1, 0] = 0
+    n_classes, settled = len(prices) - 1, 0
     for row in range(len(truth)):
-        own, first, lost = row * n_classes + truth[row], n_rivals, False
-        for cell in range(row * n_classes, (row + 1) * n_classes):
-            gap = total[cell] - total[own]
-            lost |= gap > reach
-            rivals[n_rivals] = cell
-            n_rivals += (gap >= -reach) & (cell != own)
-        if lost:
-            settled += weights[row] * prices[n_classes]
-            n_rivals = first
-        elif n_rivals > first:
-            close[0, n_close], close[1, n_close + 1] = row, n_rivals
-            n_close += 1
-    for index in range(len(members)):
-        member, amount, loss = members[index], amounts[index], settled
-        for position in range(n_close):
-            at = close[0, position]
-            mine = at * np.uint64(n_classes) + np.uint64(truth[at])
-            level = total[mine] + amount * cells[member, mine]
-            n_tied, beaten = 0, False
-            for entry in range(close[1, position], close[1, position + 1]):
-                gap = total[rivals[entry]] + amount * cells[member, rivals[entry]] - level
-                beaten |= gap > slack[index]
-                n_tied += gap >= -slack[index]
-            loss += weights[at] * prices[np.uint64(n_classes if beaten else n_tied)]
-        losses[index] = loss / whole
+        first, weight = row * n_classes, weights[row]
+        own, top, n_near = first + truth[row], -np.inf, -1
+        for cell in range(first, first + n_classes):
+            top = max(top, total[cell])
+            n_near += total[cell] - total[own] >= -reach
+        if top - total[own] > reach or n_near == 0:
+            settled += weight * prices[n_classes] * (n_near > 0)
+            continue
+        mine, tie, miss = by_cell[own], weight * prices[1], weight * prices[n_classes]
+        for cell in range(first, first + n_classes):
+            gap, rival = total[cell] - total[own], by_cell[cell]
+            if cell == own or gap < -reach:
+                continue
+            # With several rivals, one that is ahead counts as a tie too wide to be one.
+            sums, small, large = (lost, tie, miss) if n_near == 1 else (n_tied, 1, n_classes)
+            for member in range(uint64(len(steps))):
+                lead = gap + steps[member] * (np.float64(rival[member]) - mine[member])
+                sums[member] += _price(lead, slack, small, large)
+        for member in range(uint64(len(steps) if n_near > 1 else 0)):
+            lost[member] += weight * prices[uint64(min(n_tied[member], n_classes))]
+            n_tied[member] = 0
+    for member in range(len(steps)):
+        lost[member] += settled

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from skprune._typing import Array
-from skprune.objectives._mean_error import TIE, MeanErrorScorer, TwoClassMeanScorer
+from skprune.objectives._mean_error import TIE, ManyClassMeanScorer, TwoClassMeanScorer
 from skprune.objectives._plurality import PluralityScorer
 from skprune.objectives._two_class_votes import TwoClassScorer
 from skprune.objectives.base import Objective, Scorer
@@ -37,7 +37,9 @@ class Error(Objective):
         if pool.kind == "probabilities":
             pool = _as_votes_if_certain(pool.loaded())
         if pool.kind == "probabilities" or pool.member_weights is not None:
-            return (TwoClassMeanScorer if pool.n_classes == 2 else MeanErrorScorer)(pool, target)
+            return (TwoClassMeanScorer if pool.n_classes == 2 else ManyClassMeanScorer)(
+                pool, target
+            )
         few_weights = (
             target.sample_weight is None
             or len(np.unique(target.sample_weight)) <= _MOST_WEIGHT_GROUPS
