@@ -166,3 +166,16 @@ def test_fresh_rows_that_happen_to_repeat_are_fresh():
     model = BacingClassifier(n_estimators=4).fit(X[:300], y[:300])
     assert overlap(model, X[300:], y[300:]) is None
     assert overlap(model, X[:300], y[:300]) is not None
+
+
+@pytest.mark.parametrize("n_rows", [100, 3000])
+def test_a_pruned_model_refuses_its_training_rows(n_rows):
+    X, y = make_classification(2 * n_rows, 6, random_state=0)
+    seen, fresh = (X[::2], y[::2]), (X[1::2], y[1::2])
+    quick = {"method": "reduce_error", "cv": None}
+    small = skprune.prune(BacingClassifier(n_estimators=12).fit(*seen), *seen, **quick).model
+    smaller = skprune.prune(small, *fresh, **quick).model
+    for model in small, smaller:
+        with pytest.raises(ValueError, match="does not keep its bags"):
+            skprune.prune(model, seen[0][::-2], seen[1][::-2], **quick)
+    assert skprune.prune(small.fit(*fresh), *fresh, **quick).members.size

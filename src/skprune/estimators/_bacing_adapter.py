@@ -20,6 +20,7 @@ from skprune.target import Target
 
 # These describe the training run, grow with its rows, and are untrue of a subset.
 _STALE = ("margins_", "costs_", "oob_curve_", "threshold_", "_seeds", "_fingerprints")
+_KEPT_HASHES = 128
 
 
 class BacingAdapter(Adapter):
@@ -54,13 +55,17 @@ class BacingAdapter(Adapter):
         model.n_estimators = len(kept)
         for name in _STALE:
             vars(model).pop(name, None)
+        if hasattr(self.model, "_fingerprints"):
+            hashes, repeats = np.unique(self.model._fingerprints, return_counts=True)
+            model._lowest_fingerprints = hashes[:_KEPT_HASHES], repeats[:_KEPT_HASHES]
         return deepcopy(model)
 
     def find_overlap(self, X: Any, pool: Pool, target: Target) -> Overlap | None:
+        given = fingerprints(self.model._checked(X), target.values)
         if not hasattr(self.model, "_fingerprints"):
-            return None
+            return self._overlap_after_pruning(given)
         trained = self.model._fingerprints
-        sources = _sources(trained, fingerprints(self.model._checked(X), target.values))
+        sources = _sources(trained, given)
         if sources is None:
             return None
         # A row that the model never met has source -1, which is the count added at the end.
@@ -68,6 +73,13 @@ class BacingAdapter(Adapter):
         return Overlap(
             np.array([counts(self.model._bag(j))[sources] == 0 for j in range(self.n_members)])
         )
+
+    def _overlap_after_pruning(self, given: Array) -> Overlap | None:
+        """The rows with the lowest hashes are a fair sample, and the same one on both sides."""
+        trained = np.repeat(*getattr(self.model, "_lowest_fingerprints", ([], 0)))
+        given = given[given <= trained.max(initial=0)]
+        seen = len(trained) and len(given) and _sources(trained, given) is not None
+        return Overlap(obstacle="a pruned model does not keep its bags") if seen else None
 
     def member_nodes(self) -> Array | None:
         members = self.model.estimators_
