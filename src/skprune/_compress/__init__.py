@@ -83,7 +83,7 @@ def compress(
     progress : bool, default True
         Show a bar, on a terminal, if the work takes over a second.
     n_jobs : int, optional
-        Threads for the tuning. They do not change the result.
+        Threads for the tuning, and for a forest's twin. They do not change the result.
     random_state : int, Generator, RandomState or None, default 0
 
     Returns
@@ -127,7 +127,7 @@ def compress(
     stages, yardstick = [], Yardstick("mse" if adapter.classes is None else "error", np.nan, None)
     if (trees.left >= 0).any():
         with start_clock("compress", None, progress) as clock:
-            course = planner.course()
+            course = planner.course(n_jobs)
             stages = list(Path(course, whole_trees, n_jobs).stages(max_nodes, max_members, clock))
         yardstick = _yardstick(planner, course)
     sizes = Sizes(model, builder, planner.rows, stages, yardstick)

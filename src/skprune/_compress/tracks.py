@@ -109,8 +109,8 @@ class Planner:
     recalibrated: bool
     rng: np.random.Generator
 
-    def course(self) -> Course:
-        trials = None if self.imitates else self._honest_trials()
+    def course(self, n_jobs: int | None) -> Course:
+        trials = None if self.imitates else self._honest_trials(n_jobs)
         if trials is None:
             return self._imitation()
         loss, scale = self.reference.scale.loss, self.reference.scale
@@ -161,7 +161,7 @@ class Planner:
                 n_held += len(held)
         return splits
 
-    def _honest_trials(self) -> list[_Trial] | None:
+    def _honest_trials(self, n_jobs: int | None) -> list[_Trial] | None:
         """Models with labelled rows that they never saw, or None if there is no way to have any."""
         if self.validation is not None:
             return [_Trial(self.reference, self.rows, self.validation)]
@@ -171,9 +171,8 @@ class Planner:
             return None
         trials = []
         for fit, held in self._splits():
-            twin = grow_twin(
-                self.reference.adapter, fit.X, fit.target, int(self.rng.integers(2**31))
-            )
+            seed = int(self.rng.integers(2**31))
+            twin = grow_twin(self.reference.adapter, fit.X, fit.target, seed, n_jobs)
             if twin is None:
                 return None
             trees = twin.read_trees()

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from skprune._optional import is_from
 from skprune._rows import count_rows
 from skprune.models import Adapter, adapt
+from skprune.models.forest import ForestAdapter
 from skprune.target import Target
 
 _COUNTS = "n_estimators", "max_iter", "iterations", "num_boost_round", "num_trees"
@@ -90,10 +91,14 @@ def train_like(
         return twin.fit(X, target.labels, **weights)
 
 
-def grow_twin(adapter: Adapter, X: Any, target: Target, seed: int) -> Adapter | None:
+def grow_twin(
+    adapter: Adapter, X: Any, target: Target, seed: int, n_jobs: int | None
+) -> Adapter | None:
     """The adapter of a model like this one, trained on these rows. None if there can be none."""
+    # A forest grows the same trees on any number of threads, which a booster may not.
+    threads = {"n_jobs": n_jobs} if n_jobs and isinstance(adapter, ForestAdapter) else {}
     try:
-        return adapt(train_like(adapter.model, adapter.n_members, X, target, seed, {}))
+        return adapt(train_like(adapter.model, adapter.n_members, X, target, seed, threads))
     except MemoryError:
         raise
     except Exception:  # each library has its own error for settings that need more than X and y
