@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from threading import Event, Thread
 from time import perf_counter
@@ -68,7 +69,9 @@ def measured(job):
 
     def watch():
         while not finished.wait(0.02):
-            resident.append(process.memory_info().rss)
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children()]
+                resident.append(sum(own.memory_info().rss for own in family))
 
     Thread(target=watch, daemon=True).start()
     try:

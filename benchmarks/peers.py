@@ -48,13 +48,18 @@ def nsga2_front(votes, y, stop=("n_eval", 20_000), seed=0):
     return sizes[sizes > 0], losses[sizes > 0]
 
 
-def autogluon_selection(probabilities, y, rounds, metric="accuracy"):
-    """AutoGluon's greedy selection, from probabilities of shape (members, rows, classes)."""
-    from autogluon.core.metrics import get_metric
+def autogluon_selection(predictions, y, rounds, metric="accuracy"):
+    """AutoGluon's greedy selection, from probabilities (members, rows, classes) or values.
+
+    `metric` is one of its names, or a loss function of the labels and the mean prediction.
+    """
+    from autogluon.core.metrics import get_metric, make_scorer
     from autogluon.core.models.greedy_ensemble.ensemble_selection import EnsembleSelection
 
-    binary = probabilities.shape[2] == 2
-    task = "binary" if binary else "multiclass"
+    task = {(): "regression", (2,): "binary"}.get(predictions.shape[2:], "multiclass")
+    if callable(metric):
+        needs = {"needs_proba": task != "regression"}
+        metric = make_scorer("loss", metric, optimum=0, greater_is_better=False, **needs)
     selection = EnsembleSelection(rounds, task, get_metric(metric, task))
-    predictions = np.ascontiguousarray(probabilities[:, :, 1]) if binary else probabilities
+    predictions = np.ascontiguousarray(predictions[:, :, 1]) if task == "binary" else predictions
     return selection.fit(list(predictions), y).weights_
