@@ -35,7 +35,7 @@ _LEAST_SHORT_LEAVES, _LEAST_SHORT_PER_TREE = 12, 0.5
 _MOST_DISPERSION = 0.9
 _MOST_ROWS_TESTED, _MOST_ROWS_TRACED = 2000, 64
 _MOST_TRACED_MEMBERS, _MOST_TRACED_CELLS = 128, 2**25
-_LEAST_Z_SCORE = 5
+_LEAST_TRACED, _LEAST_Z_SCORE = 4, 5
 
 _ONLY_SOME = "they are not the whole training set, so it is not known which member saw which"
 _NO_BOOTSTRAP = "every member was trained on nearly all of them (as with bootstrap=False)"
@@ -122,18 +122,21 @@ def _recalled(wrong: Array, n_trained: int | None, bags: Iterator[Array] | None)
     if bags is None or n_trained is None:
         return False
     wrong = wrong[:, : min(_MOST_TRACED_MEMBERS, max(32, _MOST_TRACED_CELLS // n_trained))]
+    n_wrong = wrong.sum(axis=1)
+    # A row that all get wrong, as in a regression, tells nothing; and bags are slow to draw.
+    if np.count_nonzero(n_wrong % wrong.shape[1]) < _LEAST_TRACED:
+        return False
     saw = np.array(
         [np.bincount(bag, minlength=n_trained) > 0 for bag in islice(bags, wrong.shape[1])]
     )
     # Weighted draws leave some rows out of most bags, so each training row has its own odds.
     misses, n_rows = np.unique(len(saw) - saw.sum(axis=0), return_counts=True)
-    n_wrong = wrong.sum(axis=1)
     by_chance = special.comb(misses, n_wrong[:, None]) @ n_rows / special.comb(len(saw), n_wrong)
     telling = np.flatnonzero(by_chance < 0.05)[:_MOST_ROWS_TRACED]
     bits = np.packbits(saw, axis=1)
     padding = np.packbits(np.arange(8 * bits.shape[1]) >= n_trained)
     traced = sum((np.bitwise_or.reduce(bits[wrong[row]]) | padding).min() < 255 for row in telling)
-    return bool(traced >= max(4, len(telling) / 2))
+    return bool(traced >= max(_LEAST_TRACED, len(telling) / 2))
 
 
 def _replays(trees: Sequence[Any], leaves: Iterator[Array], bags: Iterator[Array]) -> bool:

@@ -14,6 +14,7 @@ from skprune.target import Target
 
 # The band reaches this share of a member's say beyond the cuts seen.
 _MARGIN = 1 / 32
+_NARROWINGS, _FEW_ROWS = 4, 64
 
 
 class TopRowsScorer(SumScorer):
@@ -84,6 +85,31 @@ def _take_top(
 
 
 @reduction_kernel
+def _narrowed(
+    scores: Array, weights: Array, quota: float, low: float, high: float
+) -> tuple[float, float]:
+    """A closer guess at the cut, by interpolation. These passes vectorise, and splits do not."""
+    start, end, reached, above = low, high, np.inf, 0.0
+    for _ in range(_NARROWINGS if len(scores) > _FEW_ROWS else 0):
+        from_start = past_end = 0.0
+        for row in range(len(scores)):
+            score, weight = scores[row], weights[row]
+            from_start += weight if score >= start else 0.0
+            past_end += weight if score > end else 0.0
+        if past_end >= quota:
+            low, reached = end, past_end
+        elif from_start < quota:
+            high, above = start, from_start
+        else:
+            low, high, reached, above = start, end, from_start, past_end
+        if low == high:
+            break
+        middle = high - (high - low) * (quota - above) / (reached - above)
+        start, end = max(middle - (high - low) / 16, low), min(middle + (high - low) / 16, high)
+    return low, high
+
+
+@reduction_kernel
 def _flips(
     cells: Array,
     weights: Array,
@@ -110,7 +136,8 @@ def _flips(
                 for position in range(n_near):
                     scores[position] = total[near[position]] + amount * own[near[position]]
                 some = scores[:n_near]
-                gain, cut = _take_top(some, near_weights, near_gains, left, low, high, kept)
+                least, most = _narrowed(some, near_weights, left, low, high)
+                gain, cut = _take_top(some, near_weights, near_gains, left, least, most, kept)
                 found[index] = sure_gain + gain
                 if low <= cut <= high:
                     continue

@@ -21,7 +21,7 @@ def apply_link(link: Link, raw: Array) -> Array:
     """Probabilities (rows, classes) or values (rows,), from scores of shape (rows, outputs)."""
     if link == "sigmoid":
         shares = np.empty((2, len(raw)))
-        _sigmoid(np.require(raw[:, 0], np.float64, ["C", "W"]), shares[0], shares[1])
+        _sigmoid(np.ascontiguousarray(raw[:, 0], np.float64), shares[0], shares[1])
         return shares.T
     if link == "softmax":
         shares = np.array(raw.T, np.float64, order="C")
