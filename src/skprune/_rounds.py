@@ -49,10 +49,7 @@ def ranked(
     ]
     points = [*first, *refitted]
     found = losses(objective, problem.pool, problem.target, points, problem.n_jobs)
-    points = [
-        Point(point.weights, loss, point.cost, point.shift, point.details)
-        for point, loss in zip(points, found.tolist(), strict=True)
-    ]
+    points = [replace(point, loss=loss) for point, loss in zip(points, found.tolist(), strict=True)]
     front = undominated_points([*points[:n][:most_members], *points[n:]])
     if not front:
         return front, []
@@ -71,7 +68,7 @@ def ranked(
 
 
 def _standing_alone(point: Point) -> Point:
-    return Point(point.weights.copy(), point.loss, point.cost, point.shift, point.details)
+    return replace(point, weights=point.weights.copy())
 
 
 def losses(

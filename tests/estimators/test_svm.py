@@ -88,3 +88,20 @@ def test_unscaled_features_are_solved_in_few_steps_on_any_number_of_rows(form, n
 @pytest.mark.filterwarnings("ignore")
 def test_the_estimator_checks():
     check_estimator(LinearSVM(tol=1e-10))
+
+
+@pytest.mark.parametrize("n_rows", [20, 300])
+def test_a_column_of_timestamps_does_not_stop_convergence(n_rows):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(n_rows, 2))
+    y = X[:, 0] + rng.normal(size=n_rows) > 0
+    X = np.column_stack([X, 1.7e12 * (1 + 1e-3 * rng.random(n_rows))])
+    model = LinearSVM(standardize=False, tol=1e-3).fit(X, y)
+    assert model.n_iter_ < 200
+    assert model.score(X, y) >= 0.7
+
+
+def test_features_that_would_overflow_are_refused():
+    X, y, _ = problem()
+    with pytest.raises(ValueError, match="too large for a linear SVM"):
+        LinearSVM(standardize=False).fit(X * 1e100, y)

@@ -240,3 +240,23 @@ def test_large_sizes_are_thinned_but_every_budget_is_nearly_used():
     assert front.sizes[:128].tolist() == list(range(1, 129))
     assert np.diff(large).min() >= 2
     assert np.diff(large).max() <= 4
+
+
+@pytest.mark.parametrize("scale", [1e-80, 1e80])
+def test_the_front_does_not_depend_on_the_units(scale):
+    pool, y = summed(n_members=20)
+    plain, scaled = (
+        skprune.select(Pool.from_scores(pool.read()[:18] * own), y * own) for own in (1, scale)
+    )
+    assert np.allclose(scaled.losses / scale**2, plain.losses)
+
+
+def test_undefined_losses_in_a_walk_count_as_the_worst(monkeypatch):
+    walk = LeastSquaresScorer.walk
+
+    def spoilt(*arguments, **options):
+        order, losses = walk(*arguments, **options)
+        return order, np.where(order % 2, np.nan, losses)
+
+    monkeypatch.setattr(LeastSquaresScorer, "walk", spoilt)
+    assert np.isfinite(skprune.select(*summed(n_members=20)).losses).all()

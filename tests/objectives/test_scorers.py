@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import brier_score_loss, mean_squared_error
 
-from skprune import Pool
+from skprune import Pool, select
 from skprune.objectives import MSE, OBJECTIVES, Brier, Error
 from skprune.objectives.base import PlainScorer
+from skprune.search.base import along
 from skprune.target import Target
 from tests import naive
 from tests.pools import random_pool
@@ -175,3 +176,31 @@ def test_out_of_bag_products_use_the_rows_that_both_members_missed(kind, n_class
     scorer = (MSE() if kind == "values" else Brier()).bind(bagged, Target.of(y, pool.classes, 80))
     expected = np.mean(products) / (2 if n_classes == 2 else 1)
     assert scorer.score(np.ones((1, 3)))[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["mse", "mae", "error", "log_loss", "brier"])
+@pytest.mark.parametrize("giants", [[1e9], [1e18, 1e18], [1e4, 1e8, 1e12, 1e16]])
+def test_giant_members_leave_no_trace_in_a_walk(name, giants):
+    scale = np.append(giants, np.ones(12 - len(giants)))
+    if name in ("mse", "mae"):
+        pool, y = random_pool("values", 12, 100, 0)
+        pool = Pool.from_values(pool.read() * scale[:, None])
+    else:
+        pool, y = random_pool("probabilities", 12, 100, 3, member_weights=scale)
+    objective, target = OBJECTIVES[name](), Target.of(y, pool.classes, len(y))
+    tuned, plain = objective.bind(pool, target), PlainScorer(objective, pool, target)
+    for start in np.arange(12) < 8, np.arange(12) > 8:
+        order, losses = tuned.walk(start)
+        assert_allclose(losses, plain.score(along(start, order)), rtol=1e-7)
+        members, steps = np.arange(12), 1 - 2 * start
+        expected = plain.cursor(start).peek(members, steps)
+        assert_allclose(tuned.cursor(start).peek(members, steps), expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("objective", ["mse", "mae"])
+def test_a_diverged_member_does_not_spoil_the_default_front(objective):
+    pool, y = random_pool("values", 40, 300, 0)
+    pool = Pool.from_values(pool.read() * np.append([1e18, 1e9], np.ones(38))[:, None])
+    front = select(pool, y, objective=objective)
+    for point in select(pool, y, objective=objective, method="reduce_error"):
+        assert front.pick(point.cost).loss <= point.loss + 1e-12

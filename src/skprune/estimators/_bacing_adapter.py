@@ -77,7 +77,7 @@ class BacingAdapter(Adapter):
     def _overlap_after_pruning(self, given: Array) -> Overlap | None:
         """The rows with the lowest hashes are a fair sample, and the same one on both sides."""
         trained = np.repeat(*getattr(self.model, "_lowest_fingerprints", ([], 0)))
-        given = given[given <= trained.max(initial=0)]
+        given = np.sort(given[given <= trained.max(initial=0)])
         seen = len(trained) and len(given) and _sources(trained, given) is not None
         return Overlap(obstacle="a pruned model does not keep its bags") if seen else None
 

@@ -15,6 +15,7 @@ from skprune.estimators._newton import minimise
 # Newton's method holds a few square matrices of this width.
 _MOST_NEWTON_FEATURES = 4000
 _CACHED_ROWS = 5000
+_MOST_FEATURE = 1e30
 
 
 class PreparedRows:
@@ -42,6 +43,11 @@ class PreparedRows:
         # The intercept is one more feature, which is 1 on every row.
         self.constant = 1 + self.centre @ self.centre
         self.norms = row_norms(X, squared=True) - 2 * self.along_centre + self.constant
+        if not self.norms.max() < _MOST_FEATURE**2:
+            raise ValueError(
+                f"X holds numbers above {_MOST_FEATURE:g}, too large for a linear SVM. Scale the "
+                "features, or use LinearSVM(standardize=True)."
+            )
 
     def solve(
         self, signs: Array, bounds: Array, tol: float, max_iter: int

@@ -21,7 +21,8 @@ _FIRST_WIDTH, _NARROWING, _WIDTH, _LEAST_WIDTH = 4.0, 0.4, 0.1, 1e-5
 _THINNING, _LEAST_SAMPLE, _ROWS_PER_FEATURE = 7, 1000, 20
 # Keeps the Hessian invertible where huge, equal columns drown the penalty in rounding.
 _JITTER = 1e-13
-_MOST_TRIALS = 60
+# Where no row has curvature, a direction can be too long by as many halvings as this.
+_MOST_TRIALS = 400
 
 
 def minimise(
@@ -80,10 +81,10 @@ def _line_search(
             slope -= pull * min(max(share, 0.0), 1.0)
             curvature += pull * change[row] * (1 / width) * ((share > 0) & (share < 1))
         if slope == 0:
-            break
+            return length
         low, high = (length, high) if slope < 0 else (low, length)
         guess = length - slope / curvature
         if abs(guess - length) <= 1e-3 * length:
             return guess
         length = guess if low < guess < high else (low + high) / 2
-    return length
+    return low

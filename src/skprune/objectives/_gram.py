@@ -8,7 +8,7 @@ import numpy as np
 
 from skprune._jit import helper, int64, kernel
 from skprune._typing import Array
-from skprune.objectives.base import Cursor, Scorer
+from skprune.objectives.base import LEAST_LEFT, Cursor, Scorer
 
 
 class GramScorer(Scorer):
@@ -40,14 +40,16 @@ class _GramCursor(Cursor):
 
     def __init__(self, scorer: GramScorer, counts: Array) -> None:
         super().__init__(scorer, counts)
-        # Gx, followed by x'Gx, the total say and the size.
-        self.sums = np.zeros(scorer.n_members + 3)
+        # Gx, followed by x'Gx, the total say, the size, and the most that x'Gx has been.
+        self.sums = np.empty(scorer.n_members + 4)
         self.state = scorer.gram, scorer.say, scorer.scale, self.counts, self.sums
         _load(*self.state)
 
     def peek(self, members: Array, steps: Array) -> Array:
         losses = np.empty(len(members))
         _peek(*self.state, members, steps, losses)
+        for index in np.isnan(losses).nonzero()[0]:
+            (losses[index],) = super().peek(members[index, None], steps[index, None])
         return losses
 
     def move(self, member: int, step: int) -> None:
@@ -77,24 +79,36 @@ def _score(
 
 
 @kernel
-def _move(
-    gram: Array, say: Array, scale: float, counts: Array, sums: Array, member: int, step: int
-) -> None:
+def _add(gram: Array, say: Array, sums: Array, member: int, step: int) -> None:
     n = len(say)
     sums[n] += step * (2 * sums[member] + step * gram[member, member])
     sums[n + 1] += step * say[member]
     sums[n + 2] += step
-    counts[member] += step
+    sums[n + 3] = max(sums[n + 3], abs(sums[n]))
     for other in range(n):
         sums[other] += step * gram[member, other]
 
 
 @kernel
 def _load(gram: Array, say: Array, scale: float, counts: Array, sums: Array) -> None:
+    for index in range(len(sums)):
+        sums[index] = 0.0
     for member in range(len(counts)):
-        count, counts[member] = int64(counts[member]), 0
-        if count:
-            _move(gram, say, scale, counts, sums, member, count)
+        if counts[member]:
+            _add(gram, say, sums, member, int64(counts[member]))
+
+
+@kernel
+def _move(
+    gram: Array, say: Array, scale: float, counts: Array, sums: Array, member: int, step: int
+) -> bool:
+    """Returns whether the sums were made afresh, as when a member that has diverged leaves."""
+    counts[member] += step
+    _add(gram, say, sums, member, step)
+    cancelled = abs(sums[-4]) < LEAST_LEFT * sums[-1]
+    if cancelled:
+        _load(gram, say, scale, counts, sums)
+    return cancelled
 
 
 @helper
@@ -118,7 +132,10 @@ def _peek(
 ) -> None:
     for index in range(len(members)):
         member = members[index]
-        losses[index] = _after(gram[member, member], say, scale, sums, member, steps[index])
+        own, step = gram[member, member], steps[index]
+        losses[index] = _after(own, say, scale, sums, member, step)
+        if abs(sums[-4] + 2 * step * sums[member] + own) < LEAST_LEFT * sums[-1]:
+            losses[index] = np.nan  # lost in rounding
 
 
 @kernel
@@ -145,4 +162,5 @@ def _descend(
         step = 1 - 2 * int64(counts[best])
         order[index], bias[best] = best, np.inf
         losses[index] = _after(diagonal[best], say, scale, sums, best, step)
-        _move(gram, say, scale, counts, sums, best, step)
+        if _move(gram, say, scale, counts, sums, best, step) and sums[-2]:
+            losses[index] = sums[-4] / (sums[-3] * sums[-3] * scale)

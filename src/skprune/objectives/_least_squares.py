@@ -47,6 +47,7 @@ class LeastSquaresScorer(Scorer):
         """Each non-empty subset's index, its members, a factor L and the solution of Lz = b.
 
         Subsets that lie within all larger ones, as a greedy order's do, share the largest's factor.
+        Theirs is its top left corner.
         """
         masks = counts > 0
         sizes = masks.sum(axis=1)
@@ -61,7 +62,7 @@ class LeastSquaresScorer(Scorer):
                 continue
             factor = self.factor(members)
             solved = factor, blas.dtrsv(factor, self.pull[members], lower=True)
-            shared = shared or solved
+            shared = shared or solved  # the largest subset comes first
             yield index, members, *solved
 
     def score(self, counts: Array) -> Array:
@@ -141,7 +142,7 @@ class _SweepCursor(Cursor):
         self.loss -= half @ half
 
     def peek(self, members: Array, steps: Array) -> Array:
-        losses = self.loss - self.pull[members] ** 2 / self.diagonal[members]
+        losses = self.loss - self.pull[members] * (self.pull / self.diagonal)[members]
         return losses if np.count_nonzero(self.counts) > 1 else np.where(steps < 0, np.inf, losses)
 
     def move(self, member: int, step: int) -> None:
@@ -177,10 +178,10 @@ def _sweep(
                 row[other] -= amount * own[other]
             row[member] = sign * amount
     for other in range(n):
-        diagonal[other] -= own[other] ** 2 / pivot
-        pull[other] -= own[other] * own_pull / pivot
+        diagonal[other] -= own[other] * (own[other] / pivot)
+        pull[other] -= own[other] * (own_pull / pivot)
         own[other] *= sign / pivot
-    loss[0] -= own_pull**2 / pivot
+    loss[0] -= own_pull * (own_pull / pivot)
     diagonal[member] = own[member] = -1 / pivot
     pull[member] = sign * own_pull / pivot
     inside[member] = sign > 0
@@ -206,7 +207,7 @@ def _descend(
         while bias[best] == np.inf:
             best += 1
         for member in range(len(gram)):
-            tried = bias[member] - pull[member] ** 2 / diagonal[member]
+            tried = bias[member] - pull[member] * (pull[member] / diagonal[member])
             if tried < lowest and (size > 1 or not inside[member]):
                 best, lowest = member, tried
         size += -1 if inside[best] else 1

@@ -13,6 +13,7 @@ from skprune._jit import helper, kernel, uint64
 from skprune._typing import Array
 from skprune.objectives._plurality import TiePrices
 from skprune.objectives._sums import SumScorer, check_room
+from skprune.objectives.base import REACH
 from skprune.pool import Pool
 from skprune.target import Target
 
@@ -25,9 +26,7 @@ class _MeanErrorScorer(SumScorer):
     ties: TiePrices
 
     @abstractmethod
-    def count(
-        self, by_cell: Array, total: Array, steps: Array, reach: float, slack: float
-    ) -> Array:
+    def count(self, by_cell: Array, total: Array, steps: Array, reach: float, say: float) -> Array:
         """The integer loss of adding `steps` times each column of `by_cell` to `total`."""
 
     @cached_property
@@ -36,8 +35,7 @@ class _MeanErrorScorer(SumScorer):
 
     def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
         reach = float(np.abs(amounts).max(initial=0))
-        slack = TIE * (weight + reach)
-        limits, steps = (1.001 * reach + slack, slack), np.zeros(self.n_members)
+        limits, steps = (REACH * reach + TIE * weight, weight), np.zeros(self.n_members)
         if len(members) == 1:
             own = self.cells[members[0]][:, None]
             return self.count(own, total, amounts, *limits) / self.ties.whole
@@ -58,12 +56,10 @@ class ManyClassMeanScorer(_MeanErrorScorer):
         self.truth = target.values.astype(np.int64)
         self.ties = TiePrices.of(target, pool.n_classes)
 
-    def count(
-        self, by_cell: Array, total: Array, steps: Array, reach: float, slack: float
-    ) -> Array:
+    def count(self, by_cell: Array, total: Array, steps: Array, reach: float, say: float) -> Array:
         lost, scratch = np.zeros((2, len(steps)), np.int64)
         rows = self.truth, self.ties.weights, self.ties.prices
-        _count_many(by_cell, *rows, total, steps, reach, slack, scratch, lost)
+        _count_many(by_cell, *rows, total, steps, reach, say, scratch, lost)
         return lost
 
 
@@ -83,17 +79,16 @@ class TwoClassMeanScorer(_MeanErrorScorer):
         super().__init__(pool, leads, 0.15)
         self.ties = TiePrices.of(target, 2)
 
-    def count(
-        self, by_cell: Array, total: Array, steps: Array, reach: float, slack: float
-    ) -> Array:
+    def count(self, by_cell: Array, total: Array, steps: Array, reach: float, say: float) -> Array:
         lost = np.zeros(len(steps), np.int64)
-        _count_two(by_cell, self.ties.weights, total, steps, reach, slack, lost)
+        _count_two(by_cell, self.ties.weights, total, steps, reach, say, lost)
         return lost
 
 
 @helper
-def _price(lead: float, slack: float, tie: int, miss: int) -> int:
-    """A row's loss, when one rival leads by this much."""
+def _price(lead: float, say: float, tie: int, miss: int) -> int:
+    """A row's loss, when one rival leads by this much among members with this total say."""
+    slack = TIE * say
     return miss if lead > slack else tie if lead >= -slack else 0
 
 
@@ -104,7 +99,7 @@ def _count_two(
     total: Array,
     steps: Array,
     reach: float,
-    slack: float,
+    say: float,
     lost: Array,
 ) -> None:
     settled = 0
@@ -115,7 +110,7 @@ def _count_two(
             continue
         for member in range(uint64(len(steps))):
             after = lead + steps[member] * by_row[row, member]
-            lost[member] += _price(after, slack, weight, 2 * weight)
+            lost[member] += _price(after, say + steps[member], weight, 2 * weight)
     for member in range(len(steps)):
         lost[member] += settled
 
@@ -129,7 +124,7 @@ def _count_many(
     total: Array,
     steps: Array,
     reach: float,
-    slack: float,
+    say: float,
     n_tied: Array,
     lost: Array,
 ) -> None:
@@ -152,7 +147,7 @@ def _count_many(
             sums, small, large = (lost, tie, miss) if n_near == 1 else (n_tied, 1, n_classes)
             for member in range(uint64(len(steps))):
                 lead = gap + steps[member] * (np.float64(rival[member]) - mine[member])
-                sums[member] += _price(lead, slack, small, large)
+                sums[member] += _price(lead, say + steps[member], small, large)
         for member in range(uint64(len(steps) if n_near > 1 else 0)):
             lost[member] += weight * prices[uint64(min(n_tied[member], n_classes))]
             n_tied[member] = 0

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from functools import cached_property
 
 import numpy as np
 
 from skprune._jit import kernel
 from skprune._limits import check_memory
 from skprune._typing import Array
-from skprune.objectives.base import Cursor, Scorer
+from skprune.objectives.base import LEAST_LEFT, Cursor, Scorer
 from skprune.pool import Pool, add_up
 
 # The Python around one step of a walk, or around scoring one subset.
@@ -54,7 +55,13 @@ class SumScorer(Scorer):
     def __init__(self, pool: Pool, cells: Array, effort_a_row: float) -> None:
         self.cells, self.n_members = np.ascontiguousarray(cells), pool.n_members
         self.say = np.ones(pool.n_members) if pool.member_weights is None else pool.member_weights
+        #: About how much each member adds to the sum.
+        self.magnitudes = self.say
         self.effort = _CALL_EFFORT / pool.n_members + effort_a_row * pool.n_rows
+
+    @cached_property
+    def heaviest(self) -> float:
+        return float(self.magnitudes.max())
 
     @abstractmethod
     def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
@@ -86,24 +93,40 @@ class SumCursor(Cursor):
 
     def __init__(self, scorer: SumScorer, counts: Array) -> None:
         super().__init__(scorer, counts)
-        self.total, self.weight = scorer.add_up(self.counts)
         self.size = int(self.counts.sum())
+        self._add_afresh()
+
+    def _add_afresh(self) -> None:
+        self.total, self.weight = self.scorer.add_up(self.counts)
+        self.mass = self.peak = float(self.counts @ self.scorer.magnitudes)
+
+    @property
+    def is_delicate(self) -> bool:
+        """Whether some removal could leave nothing, or nothing but rounding."""
+        return self.size == 1 or self.mass - self.scorer.heaviest < LEAST_LEFT * self.peak
 
     def peek(self, members: Array, steps: Array) -> Array:
-        amounts = steps * self.scorer.say[members]
-        if self.size != 1:
-            return self.scorer.flips(self.total, self.weight, members, amounts)
-        losses, adds = np.full(len(members), np.inf), steps > 0
-        if adds.any():
-            losses[adds] = self.scorer.flips(self.total, self.weight, members[adds], amounts[adds])
+        scorer = self.scorer
+        amounts = steps * scorer.say[members]
+        if not self.is_delicate:
+            return scorer.flips(self.total, self.weight, members, amounts)
+        left = self.mass - scorer.magnitudes[members]
+        afresh = (steps < 0) & ((left < LEAST_LEFT * self.peak) | (self.size == 1))
+        losses, plain = np.empty(len(members)), ~afresh
+        if afresh.any():
+            losses[afresh] = super().peek(members[afresh], steps[afresh])
+        if plain.any():
+            losses[plain] = scorer.flips(self.total, self.weight, members[plain], amounts[plain])
         return losses
 
     def move(self, member: int, step: int) -> None:
         super().move(member, step)
         scorer, own = self.scorer, slice(member, member + 1)
         self.size += step
-        if step < 0 and (scorer.minds_dust or self.size < 2):
-            self.total, self.weight = scorer.add_up(self.counts)
+        self.mass += step * scorer.magnitudes[member]
+        self.peak = max(self.peak, self.mass)
+        if step < 0 and (scorer.minds_dust or self.size < 2 or self.mass < LEAST_LEFT * self.peak):
+            self._add_afresh()
         else:
             amount = step * scorer.say[own]
             add_up(scorer.cells[own], amount, self.total)

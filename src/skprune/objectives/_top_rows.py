@@ -9,6 +9,7 @@ import numpy as np
 from skprune._jit import reduction_kernel, uint64
 from skprune._typing import Array
 from skprune.objectives._sums import SumScorer, read_shares
+from skprune.objectives.base import REACH
 from skprune.pool import Pool
 from skprune.target import Target
 
@@ -110,6 +111,20 @@ def _narrowed(
 
 
 @reduction_kernel
+def _list_near(
+    total: Array, weights: Array, gains: Array, least: float, most: float, near: Array, out: Array
+) -> tuple[int, float, float]:
+    """List the rows from `least` to `most`. Returns their number, and the weight and gain above."""
+    n_near, sure_weight, sure_gain = uint64(0), 0.0, 0.0
+    for row in range(len(total)):
+        is_sure, weight, gain = total[row] > most, weights[row], gains[row]
+        sure_weight, sure_gain = sure_weight + weight * is_sure, sure_gain + gain * is_sure
+        near[n_near], out[1, n_near], out[2, n_near] = row, weight, gain
+        n_near += uint64((total[row] >= least) & ~is_sure)
+    return n_near, sure_weight, sure_gain
+
+
+@reduction_kernel
 def _flips(
     cells: Array,
     weights: Array,
@@ -122,36 +137,33 @@ def _flips(
     near: Array,
     found: Array,
 ) -> None:
-    kept, scores, near_weights, near_gains = scratch[0], scratch[1, 0], scratch[1, 1], scratch[1, 2]
+    kept, listed = scratch[0], scratch[1]
     for removes in (False, True):
         reach, low, high = 0.0, np.inf, -np.inf
         for amount in amounts:
-            reach = max(reach, 1.001 * (-amount if removes else amount))
-        n_near, left, sure_gain = uint64(0), 0.0, 0.0
+            reach = max(reach, REACH * (-amount if removes else amount))
+        n_near, sure_weight, sure_gain = uint64(0), quota, 0.0  # there is no band yet
         for index in range(len(members)):
             own, amount = cells[members[index]], amounts[index]
             if (amount < 0) != removes:
                 continue
-            if left > 0:
+            if sure_weight < quota:
+                scores, left = listed[0, :n_near], quota - sure_weight
                 for position in range(n_near):
                     scores[position] = total[near[position]] + amount * own[near[position]]
-                some = scores[:n_near]
-                least, most = _narrowed(some, near_weights, left, low, high)
-                gain, cut = _take_top(some, near_weights, near_gains, left, least, most, kept)
+                start, end = _narrowed(scores, listed[1], left, low, high)
+                gain, cut = _take_top(scores, listed[1], listed[2], left, start, end, kept)
                 found[index] = sure_gain + gain
                 if low <= cut <= high:
                     continue
+            # The cut is outside the band, so rank all the rows, and widen the band to hold it.
+            scores = listed[0, : len(total)]
             for row in range(len(total)):
                 scores[row] = total[row] + amount * own[row]
-            least, most = (low, high) if low <= high else (scores[0], scores[0])
-            found[index], cut = _take_top(scores[:-1], weights, gains, quota, least, most, kept)
-            if index + 1 == len(members):
-                break
-            low, high = min(low, cut - _MARGIN * reach), max(high, cut + _MARGIN * reach)
-            least, most = (low, high + reach) if removes else (low - reach, high)
-            n_near, left, sure_gain = uint64(0), quota, 0.0
-            for row in range(len(total)):
-                is_sure, weight, gain = total[row] > most, weights[row], gains[row]
-                left, sure_gain = left - weight * is_sure, sure_gain + gain * is_sure
-                near[n_near], near_weights[n_near], near_gains[n_near] = row, weight, gain
-                n_near += uint64((total[row] >= least) & ~is_sure)
+            start, end = (low, high) if low <= high else (scores[0], scores[0])
+            found[index], cut = _take_top(scores, weights, gains, quota, start, end, kept)
+            if index + 1 < len(members):
+                low, high = min(low, cut - _MARGIN * reach), max(high, cut + _MARGIN * reach)
+                least, most = (low, high + reach) if removes else (low - reach, high)
+                band = _list_near(total, weights, gains, least, most, near, listed)
+                n_near, sure_weight, sure_gain = band

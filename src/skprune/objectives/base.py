@@ -24,6 +24,10 @@ from skprune.target import Target
 SLICE_NANOSECONDS = 5e7
 # Vote error has wide plateaus, so its front goes on improving for longer than other losses' do.
 VOTE_EFFORT = 2e8
+# A running sum that falls below this share of its peak has lost too many digits, and is made anew.
+LEAST_LEFT = 1e-5
+# How far one member of say 1 can move a share, with room for rounding in its probabilities.
+REACH = 1.001
 
 
 class Objective(ABC):

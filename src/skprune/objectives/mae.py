@@ -43,6 +43,7 @@ class _AbsoluteScorer(SumScorer):
         residuals = pool.loaded().read() - target.values
         residuals *= target.weights / target.weights.sum()
         super().__init__(pool, residuals, 0.1)
+        self.magnitudes = np.maximum(residuals.max(axis=1), -residuals.min(axis=1)) * self.say
 
     def flips(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
         sums = np.empty(len(members))
@@ -52,8 +53,7 @@ class _AbsoluteScorer(SumScorer):
     @cached_property
     def rounded(self) -> tuple[Array, float]:
         """Each member's say times its cells, in 16 bits; and the unit that they count."""
-        unit = (np.maximum(self.cells.max(axis=1), -self.cells.min(axis=1)) * self.say).max()
-        unit, rounded = unit / _LEVELS or 1.0, np.empty(self.cells.shape, np.int16)
+        unit, rounded = max(self.heaviest / _LEVELS, 1e-300), np.empty(self.cells.shape, np.int16)
         for own, cells, say in zip(rounded, self.cells, self.say, strict=True):
             own[:] = np.rint(cells * (say / unit))
         return rounded, unit
@@ -68,7 +68,7 @@ class _ScreeningCursor(SumCursor):
     scorer: _AbsoluteScorer
 
     def peek_best(self, members: Array, steps: Array, bias: Array) -> Array:
-        if self.size == 1:
+        if self.is_delicate:
             return self.peek(members, steps)
         scorer, losses = self.scorer, np.empty(len(members))
         (rounded, unit), near = scorer.rounded, np.empty(len(self.total), np.int16)
@@ -106,6 +106,7 @@ def _screen(
     losses: Array,
 ) -> None:
     # No member can change the sign of a sum beyond `_LEVELS`, so the excess is a constant.
+    # Rounding moves a row by at most half a unit in the sum, and half in the member.
     excess, doubt, ceiling = 0.0, 1.01 * len(total), np.inf
     for row in range(len(total)):
         level = total[row] * (1 / unit)

@@ -208,6 +208,7 @@ def offer_walk(
             masks[at, member] ^= 1
             key ^= member_keys[member]
             cost += member_costs[member] if masks[at, member] else -member_costs[member]
+        loss = np.inf if np.isnan(loss) else loss  # no comparison would ever evict a NaN
         if _place(stored_losses, costs, standing, status[SIZE], loss, cost) >= 0:
             hashes[at], stored_losses[at], costs[at] = key, loss, cost
             _copy_row(masks, at, masks, at + 1)
