@@ -25,6 +25,8 @@ SPELLINGS = {
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("-0.25", '"-0,25"'),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
     "mark and Windows line ends": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "blank rows": "\n" + CLEAN.replace("\n1,", "\n\n,,,\n  \n1,") + "\n\n",
     "title": "Results, spring\n\n" + CLEAN,

@@ -8,7 +8,7 @@ import csv
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import Path
 from statistics import median_high
 
@@ -24,11 +24,10 @@ class Header:
     separator: str
     names: list[str]
     line: int
-    line_end: str
 
 
 def find_header(file: Path) -> Header:
-    with file.open(encoding="utf-8-sig", newline="") as stream:
+    with file.open(encoding="utf-8", newline="") as stream:
         lines = list(islice(stream, _LINES_READ))
     splits = {separator: _split(lines, separator) for separator in _SEPARATORS}
     separator = max(splits, key=lambda separator: _evenness(splits[separator]))
@@ -45,14 +44,7 @@ def find_header(file: Path) -> Header:
             f"line {line} has {name!r} {count} times, but should be a header that names each "
             "column once."
         )
-    # The first line end may be one within a cell, which a spreadsheet writes differently.
-    closed = (
-        text
-        for text, n in zip(lines, accumulate(t.count('"') for t in lines), strict=True)
-        if n % 2 == 0
-    )
-    first = next(closed, "")
-    return Header(separator, rows[line], line, first[len(first.rstrip("\r\n")) :] or "\n")
+    return Header(separator, rows[line], line)
 
 
 def _split(lines: list[str], separator: str) -> dict[int, list[str]]:

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Collection
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -51,16 +54,16 @@ def read_table(
         raise ValueError(f"{path} is not a regular file. Save the table to one first.")
     if start == b"PK\x03\x04":
         raise ValueError(f"{path} is a workbook or a zip archive. Save it as CSV or Parquet.")
-    # DuckDB takes a path for a pattern, and would otherwise fetch extensions and spill to disk.
-    pattern = glob.escape(str(file.resolve()))
+    # DuckDB would otherwise fetch extensions, and spill into the working folder.
     settings = {"autoinstall_known_extensions": False, "temp_directory": ""}
     try:
         with duckdb.connect(config=settings) as db:
             db.execute("set enable_progress_bar = false")
             if start == b"PAR1":
-                table = _read_parquet(db, pattern)
+                table = _read_parquet(db, _as_pattern(file))
             else:
-                table = _read_text(db, pattern, find_header(file), text, decimal)
+                with _with_plain_line_ends(file) as plain:
+                    table = _read_text(db, _as_pattern(plain), find_header(plain), text, decimal)
     except duckdb.Error as error:
         raise ValueError(f"Cannot read {path}: {_cause(error)}") from None
     except UnicodeError:
@@ -70,6 +73,24 @@ def read_table(
     if table.empty:
         raise ValueError(f"{path} has no rows. It needs a header, and then a line for each row.")
     return table
+
+
+def _as_pattern(file: Path) -> str:
+    """DuckDB takes a path for a pattern."""
+    return glob.escape(str(file.resolve()))
+
+
+@contextmanager
+def _with_plain_line_ends(file: Path) -> Iterator[Path]:
+    """A private copy, as DuckDB reads mixed line ends only in a mode that drops stray cells."""
+    with TemporaryDirectory() as folder:
+        plain = Path(folder, "table.csv")
+        with (
+            file.open(encoding="utf-8-sig") as source,
+            plain.open("w", encoding="utf-8", newline="") as copy,
+        ):
+            shutil.copyfileobj(source, copy)
+        yield plain
 
 
 def _read_parquet(db: Any, pattern: str) -> pd.DataFrame:
@@ -114,7 +135,6 @@ def _load_cells(db: Any, pattern: str, header: Header) -> dict[int, str]:
     """
     cells = {f"c{index}": name for index, name in enumerate(header.names)}
     named = [cell for cell, name in cells.items() if name]
-    line_end = header.line_end.encode("unicode_escape").decode()
     # `trim` is slow, so it is kept for cells that could hold some kind of space.
     db.execute(
         "create macro tidy(cell) as nullif(case when contains(cell, ' ') "
@@ -124,10 +144,10 @@ def _load_cells(db: Any, pattern: str, header: Header) -> dict[int, str]:
         "create table cells as select place, tidy(cell) as cell from ("
         f"select unnest(range({len(named)}))::integer as place, unnest([{', '.join(named)}]) cell "
         "from read_csv(?, auto_detect = false, header = false, delim = ?, skip = ?, columns = ?, "
-        "new_line = ?, quote = '\"', escape = '\"', hive_partitioning = false, "
+        "new_line = '\\n', quote = '\"', escape = '\"', hive_partitioning = false, "
         f"max_line_size = {_LONGEST_LINE}, store_rejects = true) "
         f"where coalesce(tidy({named[0]}), tidy(concat({', '.join(named)}))) is not null)",
-        [pattern, header.separator, header.line, dict.fromkeys(cells, "varchar"), line_end],
+        [pattern, header.separator, header.line, dict.fromkeys(cells, "varchar")],
     )
     rejected = db.execute(
         "select line, error_type, csv_line from reject_errors where trim(csv_line, ?) != '' "
@@ -141,8 +161,6 @@ def _load_cells(db: Any, pattern: str, header: Header) -> dict[int, str]:
             "TOO MANY COLUMNS": f"has more cells than the header's {len(cells)}",
             "UNQUOTED VALUE": "has a quote that is not closed, or not doubled",
         }
-        if fault == "INVALID ENCODING":
-            raise UnicodeError
         cause = faults.get(fault, f"is malformed ({fault.lower()})")
         raise ValueError(f"line {line} {cause}: {content.strip()[:60]!r}. Mend or remove it.")
     return dict(enumerate(filter(None, header.names)))
@@ -151,5 +169,5 @@ def _load_cells(db: Any, pattern: str, header: Header) -> dict[int, str]:
 def _cause(error: Exception) -> str:
     """DuckDB's message, without its advice on options that skprune's users cannot set."""
     if "state machine" in str(error):
-        return "it mixes Windows and Unix line ends, or has a stray quote. Save it again as CSV."
+        return "it has a stray quote. Save it again as CSV."
     return str(error).removeprefix("Invalid Input Error: ").partition("\n")[0][:200]
