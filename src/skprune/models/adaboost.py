@@ -16,8 +16,8 @@ from skprune._labels import encode
 from skprune._rows import count_rows, take_rows
 from skprune._typing import Array, Rows
 from skprune.models.base import Adapter, Overlap, pickled_size
-from skprune.models.members import TREES, trees_saw_every_row
-from skprune.models.sklearn_trees import flatten, leaves_of
+from skprune.models.members import trees_saw_every_row
+from skprune.models.sklearn_trees import flatten, leaves_of, plain_trees
 from skprune.pool import LazyRows, Pool
 from skprune.target import Target
 from skprune.trees.flat import Trees
@@ -65,9 +65,7 @@ class AdaBoostAdapter(Adapter):
 
     @cached_property
     def trees(self) -> list[Any] | None:
-        """Each member's `tree_`, or None unless all members are decision trees."""
-        members = self.model.estimators_
-        return [m.tree_ for m in members] if all(type(m) in TREES for m in members) else None
+        return plain_trees(self.model.estimators_)
 
     def as_votes(self) -> Adapter:
         if (self.say <= 0).any():  # as a refit can leave it

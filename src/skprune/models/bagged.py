@@ -15,7 +15,7 @@ from skprune._rows import count_rows, take_rows
 from skprune._typing import Array, Rows
 from skprune.models.base import Adapter, Overlap, pickled_size
 from skprune.models.overlap import overlap_of_members, overlap_of_trees
-from skprune.models.sklearn_trees import among_all_nodes, cut_estimator, flatten
+from skprune.models.sklearn_trees import among_all_nodes, cut_estimator, flatten, plain_trees
 from skprune.pool import BLOCK_CELLS, LazyRows, Pool
 from skprune.target import Target
 from skprune.trees.flat import Trees
@@ -47,11 +47,7 @@ class BaggedAdapter(Adapter):
 
     @cached_property
     def trees(self) -> list[Any] | None:
-        """Each member's `tree_`, or None unless all members are scikit-learn's own trees."""
-        members = self.model.estimators_
-        if all(type(member).__module__.startswith("sklearn.tree.") for member in members):
-            return [member.tree_ for member in members]
-        return None
+        return plain_trees(self.model.estimators_)
 
     @abstractmethod
     def leaves(self, X: Any, members: slice = slice(None)) -> Array:

@@ -68,6 +68,13 @@ def flatten(
     return flat.with_leaves(flat.value)
 
 
+def plain_trees(members: Sequence[Any]) -> list[Any] | None:
+    """Each member's `tree_`, or None unless all are scikit-learn's own trees, not subclasses."""
+    if all(type(member).__module__.startswith("sklearn.tree.") for member in members):
+        return [member.tree_ for member in members]
+    return None
+
+
 def leaves_of(estimator: Any, X: Any) -> Array:
     """``estimator.apply(X)``, for float32 rows of the right width, without its slow checks."""
     plain = type(X) is np.ndarray and X.ndim == 2 and not _is_categorical(estimator)

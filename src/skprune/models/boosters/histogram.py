@@ -66,6 +66,8 @@ class HistGradientBoostingAdapter(BoosterAdapter):
         return router
 
     def as_matrix(self, X: Any) -> Array | None:
+        if self.model.is_categorical_ is not None:  # its encoder has checks of its own
+            return None
         return plain_numbers(X, self.trees, list(getattr(self.model, "feature_names_in_", ())))
 
     def stored_leaves(self, X: Any) -> Array:
