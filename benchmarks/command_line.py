@@ -32,8 +32,8 @@ def main(quick):
         for shape in [(500, 20)] if quick else [(200_000, 20), (5000, 561)]:
             pd.DataFrame(np.random.default_rng(0).random(shape)).to_csv(path, index=False)
             ours = fastest(partial(read_table, path))
-            peer = fastest(partial(pd.read_csv, path, float_precision="round_trip"))
-            print(f"read_table {shape}: {ours:.2f} s, {ours / peer:.1f} times pandas' exact reader")
+            peer = fastest(partial(pd.read_csv, path))
+            print(f"read_table {shape}: {ours:.2f} s, {ours / peer:.1f} times pandas")
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def show(rows):
     print(pd.DataFrame(rows).to_string(index=False, float_format="{:.4g}".format), flush=True)
 
 
-def measured(job):
+def measured(job, children=False):
     """One run's wall time in seconds, its peak memory in MB above the start, and its result."""
     process, finished = psutil.Process(), Event()
     gc.collect()
@@ -70,7 +70,7 @@ def measured(job):
     def watch():
         while not finished.wait(0.02):
             with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children()]
+                family = [process, *(process.children() if children else ())]
                 resident.append(sum(own.memory_info().rss for own in family))
 
     Thread(target=watch, daemon=True).start()

@@ -1,13 +1,14 @@
-"""The largest jobs: 1,000 members by 100,000 votes, and a 500-tree forest on 1,000,000 rows."""
+"""The largest jobs: 1,000 members by 100,000 votes, 500 trees on 1,000,000 rows, 3,000 rounds."""
 
 import sys
+from functools import partial
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
 import skprune
-from benchmarks import synthetic
+from benchmarks import recipes, synthetic
 from benchmarks.common import measured, show, timed
 from benchmarks.peers import nsga2_front
 from skprune._jit import kernel, popcount
@@ -50,6 +51,24 @@ def large_prune():
         show([{"min_samples_leaf": leaf} | figures])
 
 
+def many_rounds():
+    """Matching pursuit takes minutes on 3,000 rounds, so it is run on 1,000 only."""
+    from lightgbm import LGBMClassifier
+
+    X, y = synthetic.table(15_000, 2)
+    for n_rounds in 1000, 3000:
+        model = LGBMClassifier(n_estimators=n_rounds, learning_rate=10 / n_rounds, verbose=-1)
+        arguments = model.fit(X[:5000], y[:5000]).set_params(n_jobs=1), X[5000:], y[5000:]
+        skprune.prune(model, X[5000:5500], y[5000:5500], cv=None)
+        figures, _ = on_one_and_two_threads(
+            lambda n, given=arguments: skprune.prune(*given, n_jobs=n), lambda own: own.members
+        )
+        if n_rounds == 1000:
+            pursuit, _ = timed(partial(recipes.prune_sum, *arguments), repeats=1, warm_up=False)
+            figures["times faster"] = pursuit / figures["seconds"]
+        show([{"rounds": n_rounds} | figures])
+
+
 @kernel
 def _count_bits(words, times):
     count = 0
@@ -77,7 +96,12 @@ def vote_kernel():
 
 
 if __name__ == "__main__":
-    parts = {"select": large_select, "prune": large_prune, "kernel": vote_kernel}
+    parts = {
+        "select": large_select,
+        "prune": large_prune,
+        "rounds": many_rounds,
+        "kernel": vote_kernel,
+    }
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             parts[name]()

@@ -17,9 +17,9 @@ from benchmarks.scale_jobs import SIZES, jobs
 _SECONDS, _MOST_REPEATS = 1.5, 7
 
 
-def steady(job):
+def steady(job, is_command):
     """The job's time in seconds, and its peak memory in MB."""
-    seconds, memory, _ = measured(job)
+    seconds, memory, _ = measured(job, children=is_command)
     repeats = min(int(_SECONDS / seconds), _MOST_REPEATS)
     return timed(job, repeats, warm_up=False)[0] if repeats > 1 else seconds, memory
 
@@ -30,7 +30,7 @@ def run(name, peer_name, make):
         warm_up()
     times = []
     for n_rows in SIZES:
-        (seconds, memory), (theirs, _) = map(steady, make(n_rows))
+        (seconds, memory), (theirs, _) = (steady(job, "command" in name) for job in make(n_rows))
         row |= {f"{n_rows} s": round(seconds, 3), f"{n_rows} faster": round(theirs / seconds, 1)}
         times.append(seconds)
     row |= {"10x rows": round(times[-1] / times[-2], 1), "MB": round(memory)}
