@@ -16,7 +16,10 @@ from skprune.target import Target
 
 
 def on_one_and_two_threads(job, same):
-    (one, memory, first), (two, _, second) = (measured(lambda n=n: job(n)) for n in (1, 2))
+    """Medians of three runs each, taken in turn."""
+    runs = [measured(partial(job, n_jobs)) for n_jobs in (1, 2) * 3]
+    (_, memory, first), (_, _, second) = runs[:2]
+    one, two = np.median(np.reshape([run[0] for run in runs], (3, 2)), axis=0)
     figures = {"seconds": one, "MB": memory, "two threads": two, "speed-up": one / two}
     return figures | {"same result": np.array_equal(same(first), same(second))}, first
 

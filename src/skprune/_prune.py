@@ -122,6 +122,7 @@ def prune(
             X, local = _cluster_tables.local_rows(remote, target, wrapped.calibrated)
         seen, X = SeenRows.of(X), wrapped.transform(X)
         adapter = _suited_to(method, adapter, X)
+        adapter.n_jobs = n_jobs
         builder = Builder.of(wrapped, adapter, X, local)
         cost_name, costs = _costs(adapter, builder, cost, budget)
 

@@ -94,3 +94,12 @@ def test_an_objective_that_has_no_out_of_bag_form_is_refused_unless_told_otherwi
     with pytest.raises(ValueError, match=r"training rows.*'error'"):
         prune(model, X[TRAIN], y[TRAIN], objective="error")
     assert prune(model, X[TRAIN], y[TRAIN], objective="error", assume_fresh=True).point.loss < 0.01
+
+
+def test_leaves_read_in_runs_on_threads_are_the_forests(monkeypatch):
+    monkeypatch.setattr("skprune.models.bagged._RUN_ROWS", 64)
+    X, y = make_classification(300, random_state=0)
+    forest = ensemble.RandomForestClassifier(12, random_state=0).fit(X, y)
+    adapter = adapt(forest)
+    adapter.n_jobs = 2
+    assert np.array_equal(list(adapter.each_trees_leaves(X)), forest.apply(X).T)

@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skprune._rows import count_rows, take_rows
+from skprune._threads import thread_map
 from skprune._typing import Array, Rows
 from skprune.models.base import Adapter, Overlap, pickled_size
 from skprune.models.overlap import overlap_of_members, overlap_of_trees
@@ -25,6 +26,7 @@ _STALE = ("oob_score_", "oob_decision_function_", "oob_prediction_", "_sample_we
 
 # The time that one more tree adds to a prediction, in node visits.
 _TREE_OVERHEAD = 2
+_RUN_ROWS = 2**16
 
 
 class BaggedAdapter(Adapter):
@@ -55,11 +57,17 @@ class BaggedAdapter(Adapter):
 
     def each_trees_leaves(self, X: Any) -> Iterator[Array]:
         """Each tree's leaves for all rows, computed only as far as they are asked for."""
-        start, step = 0, 2
+        start, step, n_rows = 0, 2, count_rows(X)
+        runs = [slice(first, first + _RUN_ROWS) for first in range(0, n_rows, _RUN_ROWS)]
+
+        def of_run(members: slice, rows: slice) -> Array:
+            return self.leaves(take_rows(X, rows), members)
+
         while start < self.n_members:
-            yield from self.leaves(X, slice(start, start + step))
+            read = partial(of_run, slice(start, start + step))
+            yield from np.hstack(list(thread_map(read, runs, self.n_jobs)))
             start += step
-            step = max(1, min(4 * step, BLOCK_CELLS // count_rows(X)))
+            step = max(1, min(4 * step, BLOCK_CELLS // n_rows))
 
     def bags(self) -> Iterator[Array] | None:
         """Each member's draw of the training rows, or None if the model no longer knows them."""

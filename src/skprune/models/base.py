@@ -43,6 +43,8 @@ class Adapter(ABC):
     precision = 1e-6
     #: What `objective="auto"` means for this model, where squared error would miss its purpose.
     objective: Objective | None = None
+    #: The threads that `find_overlap` may use.
+    n_jobs: int | None = None
 
     def __init__(self, model: Any) -> None:
         self.model = model

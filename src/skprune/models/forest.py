@@ -11,6 +11,7 @@ from sklearn.ensemble import (
 )
 from sklearn.utils import check_array
 
+from skprune._rows import take_rows
 from skprune._typing import Array
 from skprune.models.bagged import BaggedAdapter
 from skprune.trees.deep import apply_tree
@@ -35,12 +36,11 @@ class ForestAdapter(BaggedAdapter):
         chosen = range(self.n_members)[members]
         if self.trees is None or getattr(self.model, "categorical_features", None) is not None:
             return self.subset(chosen).apply(X).T  # only the forest can encode categories
-        # The forest checks the rows. Its call for each tree is slow and holds the GIL, so the
-        # trees are then asked directly.
-        self.subset(chosen[:1]).apply(X)
-        rows = check_array(
-            X, accept_sparse="csr", dtype=np.float32, order="C", ensure_all_finite=False
-        )
+        rows = check_array(X, "csr", dtype=np.float32, order="C", ensure_all_finite=False)
+        # The forest checks the rows: just one, if all are dense and finite. Its call for each tree
+        # is slow and holds the GIL, so the trees are then asked directly.
+        plain = isinstance(rows, np.ndarray) and np.isfinite(rows).all()
+        self.subset(chosen[:1]).apply(take_rows(X, slice(1)) if plain else X)
         leaves = np.empty((len(chosen), rows.shape[0]), np.int32)
         for own, tree in zip(leaves, self.trees[members], strict=True):
             own[:] = apply_tree(tree, rows)
