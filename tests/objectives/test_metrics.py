@@ -7,7 +7,8 @@ from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 
 from skprune import Pool, prune, select
-from skprune.objectives import OBJECTIVES, BalancedError, Brier, Lift, lift_at
+from skprune.objectives import OBJECTIVES, BalancedError, Brier, Lift, RocAuc, lift_at
+from skprune.objectives._pairs import PairScorer
 from skprune.objectives.base import PlainScorer
 from skprune.target import Target
 from tests.pools import random_pool
@@ -39,6 +40,40 @@ def test_flips_match_the_definition(name, spread, positives):
     assert_allclose(tuned.cursor(counts).peek(*flips), plain.cursor(counts).peek(*flips), rtol=1e-9)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("spread", SPREADS)
+def test_auc_lies_within_its_bounds(spread, weighted):
+    rng = np.random.default_rng(0)
+    say, weights = (rng.random(10) + 0.1, rng.random(333)) if weighted else (None, None)
+    pool = Pool.from_probabilities(SPREADS[spread](rng, (10, 333)), member_weights=say)
+    scorer = PairScorer(pool, Target.of(rng.random(333) < 0.3, pool.classes, 333, weights), 1)
+    counts = np.arange(10) < 3
+    flips = *scorer.add_up(counts), np.arange(10), np.where(counts, -1, 1) * scorer.say
+    (floor, ceiling), exact = scorer.bounds(*flips), scorer.flips(*flips)
+    assert (floor <= exact + 1e-12).all()
+    assert (exact <= ceiling + 1e-12).all()
+    if spread == "smooth":
+        assert (ceiling - floor < 0.05).all()
+    if spread in ("certain", "constant") and not weighted:
+        assert_allclose(floor, ceiling)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("seed", range(6))
+def test_screening_leaves_an_auc_walk_as_it_was(n_classes, seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(n_classes, size=600)
+    truth = rng.dirichlet(np.ones(n_classes), (20, 600)) + np.eye(n_classes)[y] * seed
+    shares = rng.multinomial(1 + 3 * seed, truth / (1 + seed)) / (1 + 3 * seed)
+    say, weights = (rng.random(20) + 0.1, rng.random(600)) if seed % 3 == 0 else (None, None)
+    pool = Pool.from_probabilities(shares, member_weights=say)
+    target = Target.of(y, pool.classes, 600, weights)
+    start, bias = rng.random(20) < 0.3, rng.normal(0, 1e-3, 20) * (seed % 2)
+    screened = RocAuc().bind(pool, target).walk(start, bias=bias)
+    monkeypatch.setattr("skprune.objectives.roc_auc._LEAST_ROWS_SCREENED", np.inf)
+    assert_allclose(screened, RocAuc().bind(pool, target).walk(start, bias=bias), rtol=1e-12)
+
+
 @pytest.mark.parametrize("share", [0.001, 0.07, 0.5, 1])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_lift_at_any_share(share, weighted):
@@ -47,6 +82,20 @@ def test_lift_at_any_share(share, weighted):
     front = select(pool, y, method="reduce_error", objective=Lift(share), sample_weight=weights)
     lifts = [lift_at(y == 1, pool.combine(own)[:, 1], share, weights) for own in front.weights]
     assert_allclose(-front.losses, lifts)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_lift_takes_whole_levels_from_the_top_and_part_of_the_last(seed):
+    rng = np.random.default_rng(seed)
+    positive, scores = rng.random(200) < 0.3, rng.integers(1 + 10 * seed, size=200)
+    weights, share = rng.integers(seed % 2, 4, size=200), rng.uniform(0.01, 1)
+    left, found = share * weights.sum(), 0.0
+    for level in np.unique(scores[weights > 0])[::-1]:
+        own = scores == level
+        taken = min(left, weights[own].sum())
+        left, found = left - taken, found + taken * np.average(positive[own], weights=weights[own])
+    expected = found / share / weights[positive].sum()
+    assert lift_at(positive, scores, share, weights) == pytest.approx(expected)
 
 
 def test_lift_by_hand():

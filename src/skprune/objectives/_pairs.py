@@ -10,6 +10,7 @@ import numpy as np
 
 from skprune._jit import kernel, uint64
 from skprune._typing import Array
+from skprune.objectives._pair_bounds import pair_bounds
 from skprune.objectives._sums import SumScorer, read_shares
 from skprune.pool import Pool
 from skprune.target import Target
@@ -73,6 +74,11 @@ class PairScorer(SumScorer):
             scores = total + amounts[index] * self.cells[members[index]].astype(np.float64)
             losses[index] = misranked_share(scores, self.is_positive, self.weights)
         return losses
+
+    def bounds(self, total: Array, weight: float, members: Array, amounts: Array) -> Array:
+        """A floor and a ceiling on each of `flips`, in a fraction of its time."""
+        rows = self.cells, self.weights, self.is_positive
+        return pair_bounds(*rows, total, weight, members, amounts) / self.pairs
 
     @cached_property
     def _by_row(self) -> Array:

@@ -46,7 +46,7 @@ def lift_at(
             f"is_positive has shape {positive.shape} and scores {ranked.shape}, but each needs "
             "one entry for each row."
         )
-    if np.isnan(ranked).any() or not np.isin(positive, (0, 1)).all():
+    if np.isnan(ranked).any() or not ((positive == 0) | (positive == 1)).all():
         raise ValueError("is_positive must hold only True and False, and scores no NaN.")
     mass = (
         np.ones(len(ranked))
@@ -56,8 +56,12 @@ def lift_at(
     quota, gains = _quota(share, mass), mass * positive.astype(bool)
     if not gains.any():
         return np.nan
-    levels = np.unique(-ranked, return_inverse=True)[1]
-    reached, found = (np.append(0, np.bincount(levels, own).cumsum()) for own in (mass, gains))
+    # Even the lightest rows fill the quota by this rank, so those below it need no sorting.
+    rank = int(quota / max(mass.min(), quota / len(ranked)))
+    cut = max(len(ranked) - rank - 1, 0)
+    top = np.flatnonzero(ranked >= np.partition(ranked, cut)[cut])
+    levels = np.unique(-ranked[top], return_inverse=True)[1]
+    reached, found = (np.append(0, np.bincount(levels, own[top]).cumsum()) for own in (mass, gains))
     return float(np.interp(quota, reached, found) / quota * mass.sum() / gains.sum())
 
 
