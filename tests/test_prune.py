@@ -15,6 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from skprune import compress, prune
 from skprune._sizing import choose_size, make_folds
+from skprune._subsets import Subsets
 from skprune.report import paired_interval
 from skprune.result import Budget, HeldOut
 from skprune.target import Target
@@ -113,6 +114,21 @@ def test_budgets_are_met_and_used(forest, name, limit, size):
     for result in prune(model, *held, **{name: limit}), prune(model, *held).at(**{name: limit}):
         assert limit / 2 < size(result.model) <= limit
         assert result.n_nodes == sum(tree.tree_.node_count for tree in result.model)
+
+
+@pytest.mark.parametrize("cost", ["members", "bytes"])
+def test_a_limit_in_bytes_builds_few_models_and_finds_the_same_one(cost, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(2, 900, 3)), rng.normal(size=(2, 900))
+    model = ensemble.RandomForestRegressor(150, max_samples=60, random_state=0).fit(X[0], y[0])
+    result = prune(model, X[1], y[1], cost=cost, cv=None)
+    assert len(result.front) > 20
+    built, build = [], Subsets.build
+    monkeypatch.setattr(Subsets, "build", lambda *given: built.append(1) or build(*given))
+    small = result.at(max_bytes=25_000)
+    assert len(built) <= 15
+    monkeypatch.setattr("skprune._subsets._MOST_WEIGHED", np.inf)
+    assert result.at(max_bytes=25_000).index == small.index
 
 
 @pytest.mark.parametrize("cost", ["nodes", "bytes", "latency", np.arange(1, 41)], ids=str)

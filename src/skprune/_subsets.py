@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ from skprune.target import Target
 
 _CHECKED_ROWS, _TIMED_ROWS = 128, 1000
 _MOST_WEIGHED = 16
+# Members pickled together share some bytes, so the sum of their sizes can misorder two subsets.
+_SPARES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,23 +76,23 @@ class Subsets(Candidates):
         nodes = self.builder.nodes
         return None if nodes is None else int(nodes[self.points[index].mask].sum())
 
-    def _within_bytes(self, allowed: Array, budget: Budget, limit: int) -> Array:
-        """Bisect, since a booster has a point for every number of rounds."""
+    @cached_property
+    def _rough_bytes(self) -> Array:
+        each = self.builder.adapter.member_bytes()
+        return np.array([each[point.mask].sum() for point in self.points])
 
-        def n_bytes(index: int) -> int:
-            return pickled_size(self.build(index))
-
-        end = bisect_right(allowed.tolist(), limit, key=n_bytes)
-        if end == 0:
-            raise budget.refuse("max_bytes", n_bytes(allowed[0]))
-        return allowed[:end]
+    def near_bytes(self, allowed: Array, limit: int) -> Array:
+        """Bisect on the members' own sizes, as a front may have thousands of points."""
+        if len(allowed) <= _MOST_WEIGHED:
+            return allowed
+        rising = allowed[np.argsort(self._rough_bytes[allowed], kind="stable")].tolist()
+        end = bisect_right(rising, limit, key=lambda index: pickled_size(self.build(index)))
+        return np.sort(rising[: end + _SPARES])
 
     def choose(self, allowed: Array, budget: Budget) -> int:
         if self.held_out and budget.needs_more_than(len(self.builder.target)):
             return int(allowed[-1])
         summed = self.builder.pool.kind == "scores"
-        if summed and budget.max_bytes is not None and len(allowed) > _MOST_WEIGHED:
-            allowed = self._within_bytes(allowed, budget, budget.max_bytes)
         if self.held_out and self.by_chance is not None and summed:
             return _sizing.choose_rounds(allowed, self.front, self.held_out, budget, self.by_chance)
         if self.held_out is not None:

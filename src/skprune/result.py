@@ -128,6 +128,10 @@ class Candidates(ABC):
     def choose(self, allowed: Array, budget: Budget) -> int:
         """The best of the points whose indices are `allowed`, all of which are within budget."""
 
+    def near_bytes(self, allowed: Array, limit: int) -> Array:
+        """`allowed`, less the points well over `limit` bytes. The smallest always stays."""
+        return allowed
+
     def alternatives(self, index: int) -> dict[str, Any]:
         """Fitted models, by name, that reach one point's size in a simpler way."""
         return {}
@@ -147,6 +151,8 @@ class Candidates(ABC):
                 allowed = allowed[sizes <= limit]
         # Bytes are known only by building, so only the points that would be chosen are weighed.
         least = np.inf
+        if budget.max_bytes is not None:
+            allowed = self.near_bytes(allowed, budget.max_bytes)
         while len(allowed):
             result = Result(self, self.choose(allowed, budget))
             if budget.max_bytes is None or result.n_bytes <= budget.max_bytes:
