@@ -131,10 +131,12 @@ def prune(
         if automatic:
             objective = adapter.objective or (MSE if pool.classes is None else Brier)(_PRIOR_ROWS)
         checked_pairing(pool, target, method, objective)
+        reader = adapter.for_rows(X)  # not given to the builder, which the result keeps
+        pool = pool if reader is adapter else reader.read(X)
         if pool.n_cells <= _MOST_CELLS_IN_MEMORY:
             pool = pool.loaded(n_jobs)
         if not assume_fresh:
-            pool = _with_out_of_bag(wrapped, adapter, X, pool, local, remote is not None)
+            pool = _with_out_of_bag(wrapped, reader, X, pool, local, remote is not None)
         if remote:
             pool = _cluster_tables.read_members(remote, wrapped, adapter)
         search, loss = checked_pairing(pool, target, method, objective)

@@ -62,3 +62,10 @@ def test_members_that_are_not_trees_are_refused():
     model = BaggingClassifier(KNeighborsClassifier(), 2).fit(np.nan_to_num(X), y)
     with pytest.raises(TypeError, match="KNeighborsClassifier"):
         adapt(model).read_trees()
+
+
+def test_rows_read_in_runs_reach_the_forests_own_leaves(monkeypatch):
+    X, y = make_classification(2700, random_state=0)
+    forest = RandomForestClassifier(3, random_state=0).fit(X[:200], y[:200])
+    monkeypatch.setattr("skprune.models.forest._CACHED_BYTES", 1)
+    assert np.array_equal(adapt(forest).leaves(X), forest.apply(X).T)

@@ -222,6 +222,17 @@ def test_a_quantile_stays_a_quantile():
     assert np.mean(y <= result.model.predict(X)) > 0.84
 
 
+def test_holding_leaves_changes_nothing_and_ends_with_the_call(monkeypatch):
+    booster = HistGradientBoostingRegressor(max_iter=20, max_depth=3)
+    model, held, _ = trained(booster, *make_friedman1(1500, random_state=0))
+    monkeypatch.setattr("skprune.pool.BLOCK_CELLS", 1)
+    result = skprune.prune(model, *held, method="reduce_error", n_jobs=2)
+    assert result.candidates.builder.adapter._held is None
+    monkeypatch.setattr("skprune.models.boosters.summed._MOST_LEAVES_HELD", 0)
+    other = skprune.prune(model, *held, method="reduce_error")
+    assert np.array_equal(result.front.weights, other.front.weights)
+
+
 def test_limits_in_nodes_and_bytes_are_met_and_used():
     booster = HistGradientBoostingRegressor(max_iter=40, max_depth=3)
     model, held, _ = trained(booster, *make_friedman1(1500, random_state=0))

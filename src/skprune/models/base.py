@@ -43,7 +43,7 @@ class Adapter(ABC):
     precision = 1e-6
     #: What `objective="auto"` means for this model, where squared error would miss its purpose.
     objective: Objective | None = None
-    #: The threads that `find_overlap` may use.
+    #: The threads that `for_rows` and `find_overlap` may use.
     n_jobs: int | None = None
 
     def __init__(self, model: Any) -> None:
@@ -74,6 +74,10 @@ class Adapter(ABC):
     @abstractmethod
     def rebuild(self, weights: Array, shift: Array | float = 0.0) -> Any:
         """A new model of the same class, which gives ``pool.combine(weights, shift)``."""
+
+    def for_rows(self, X: Any) -> Adapter:
+        """An adapter to pass this very `X` to many times. It may hold what it has worked out."""
+        return self
 
     def as_votes(self) -> Adapter:
         """For a sum whose members also vote: the adapter for methods that need the votes."""

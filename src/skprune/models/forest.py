@@ -17,6 +17,7 @@ from skprune.models.bagged import BaggedAdapter
 from skprune.trees.deep import apply_tree
 
 _FORESTS = RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor
+_CACHED_BYTES = 2**22
 
 
 class ForestAdapter(BaggedAdapter):
@@ -42,6 +43,11 @@ class ForestAdapter(BaggedAdapter):
         plain = isinstance(rows, np.ndarray) and np.isfinite(rows).all()
         self.subset(chosen[:1]).apply(take_rows(X, slice(1)) if plain else X)
         leaves = np.empty((len(chosen), rows.shape[0]), np.int32)
-        for own, tree in zip(leaves, self.trees[members], strict=True):
-            own[:] = apply_tree(tree, rows)
+        trees, step = self.trees[members], rows.shape[0]
+        if isinstance(rows, np.ndarray):  # wide rows stay in the cache while all trees read them
+            step = max(_CACHED_BYTES // rows[0].nbytes, 1024, trees[0].node_count)
+        for start in range(0, rows.shape[0], step):
+            run = rows if step >= rows.shape[0] else rows[start : start + step]
+            for own, tree in zip(leaves, trees, strict=True):
+                own[start : start + step] = apply_tree(tree, run)
         return leaves

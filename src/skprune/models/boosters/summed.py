@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
@@ -12,7 +13,9 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from skprune._jit import kernel, uint64
+from skprune._lazy import read_rows
 from skprune._rows import count_rows, take_rows
+from skprune._threads import thread_map
 from skprune._typing import Array, Rows
 from skprune.models.base import Adapter, Overlap
 from skprune.models.boosters.nodes import NewTree, as_rounds, per_node, positions
@@ -25,6 +28,8 @@ from skprune.target import Target
 from skprune.trees.flat import Trees
 from skprune.trees.links import apply_link
 
+_MOST_LEAVES_HELD = 2**26
+
 
 class BoosterAdapter(Adapter):
     """A family sets `trees` in its constructor, and implements `stored_leaves` and `write`."""
@@ -35,6 +40,7 @@ class BoosterAdapter(Adapter):
     #: How many of the first trees' records the test for training rows uses.
     n_trees_tested = 200
     symmetric = False
+    _held: tuple[Any, Array] | None = None  # some rows, and their leaves
 
     @abstractmethod
     def stored_leaves(self, X: Any) -> Array:
@@ -110,6 +116,25 @@ class BoosterAdapter(Adapter):
         table, starts = self._positions
         return table[self.stored_leaves(X) + starts[:, None]]
 
+    def for_rows(self, X: Any) -> Adapter:
+        """Routing is most of the cost of a read, and leaves take less room than scores."""
+        shape = self.trees.n_trees, count_rows(X)
+        if shape[0] * shape[1] > _MOST_LEAVES_HELD:
+            return self
+        leaves = np.empty(shape, np.min_scalar_type(self.trees.n_nodes))
+        blocks = list(self.read(X).blocks())
+        parts = thread_map(partial(self._leaves_at, X), blocks, self.n_jobs)
+        for rows, part in zip(blocks, parts, strict=True):
+            leaves[:, rows] = part
+        holder = copy(self)
+        holder._held = X, leaves
+        return holder
+
+    def _leaves_at(self, X: Any, rows: Rows) -> Array:
+        if self._held is not None and self._held[0] is X:
+            return read_rows(self._held[1], rows).astype(np.int32)
+        return self.tree_leaves(take_rows(X, rows))
+
     def rebuild_trees(self, trees: Trees) -> Any:
         return self.write(as_rounds(trees, self.stored_offset))
 
@@ -122,7 +147,7 @@ class BoosterAdapter(Adapter):
         return Pool(rounds, "scores", classes, offset=self.offsets(X), link=link)
 
     def _read_rounds(self, X: Any, rows: Rows) -> Array:
-        trees, leaves = self.trees, self.tree_leaves(take_rows(X, rows))
+        trees, leaves = self.trees, self._leaves_at(X, rows)
         block = np.zeros((self.n_members, leaves.shape[1], len(trees.offset)))
         _spread(leaves, trees.member, trees.column, trees.value, block)
         return block
@@ -141,7 +166,7 @@ class BoosterAdapter(Adapter):
         counted = np.bincount(cell, trees.left[: len(cell)] < 0) > 0
 
         def visit(rows: Rows) -> tuple[Array, Array]:
-            leaves = self.tree_leaves(take_rows(X, rows))[:n_trees]
+            leaves = self._leaves_at(X, rows)[:n_trees]
             return cell[leaves], self.covers(leaves, offsets[rows], target.take(rows))
 
         tree = np.searchsorted(trees.bounds, nodes, side="right") - 1
