@@ -49,7 +49,9 @@ def test_scores_flips_and_walks_match_the_definition(
     tuned, plain = objective.bind(pool, target), PlainScorer(objective, pool, target)
 
     counts = np.vstack([rng.integers(3, size=(6, 9)), np.eye(9)[:2], np.zeros(9)]).astype(np.uint8)
-    assert_allclose(tuned.score(counts), plain.score(counts), rtol=1e-7)
+    mutants = counts[0] ^ np.eye(9, dtype=np.uint8)
+    for batch in counts, mutants:
+        assert_allclose(tuned.score(batch), plain.score(batch), rtol=1e-7)
 
     cursor, twin = tuned.cursor(counts[-1]), plain.cursor(counts[-1])
     for member, step in [(3, 1), (3, 1), (5, 1), (0, 1), (3, -1), (8, 1), (5, -1), (3, -1)]:

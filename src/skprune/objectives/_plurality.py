@@ -173,7 +173,20 @@ def _score(
 ) -> None:
     last = len(lengths)
     for subset in range(len(subsets)):
-        size = _load(by_member, lengths, subsets[subset], tally)
+        # A batch is often mutants of one parent, each a few flips from the one before.
+        own, before = subsets[subset], subsets[max(subset - 1, 0)]
+        size = n_changed = 0
+        for member in range(len(own)):
+            size += own[member] > 0
+            n_changed += own[member] != before[member]
+        afresh = subset == 0 or n_changed >= size
+        for label in range(last if afresh else 0):
+            for row in range(lengths[label]):
+                tally[label, row] = 0
+        for member in range(len(own)):
+            step = int64(own[member]) - (0 if afresh else int64(before[member]))
+            if step:
+                _move(by_member, lengths, tally, member, step)
         _find_rivals(lengths, tally)
         missed = tied = 0
         for row in range(len(weights)):
@@ -182,9 +195,6 @@ def _score(
             if tally[0, row] == tally[last, row]:
                 tied += weights[row] * prices[_rivals_with(tally, row, int64(tally[0, row]))]
         losses[subset] = (missed * prices[len(prices) - 1] + tied) / whole if size else np.inf
-        for label in range(last):
-            for row in range(lengths[label]):
-                tally[label, row] = 0
 
 
 @kernel
