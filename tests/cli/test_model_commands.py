@@ -8,7 +8,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_breast_cancer
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
 import skprune
 from skprune.cli import demo, main
@@ -111,7 +115,7 @@ def test_a_regressor_without_names_takes_columns_in_order(run, refusal):
         ("-o small.skops --test absent.csv", "absent.csv: No such file"),
         ("-o small.skops --test narrow.csv", "lacks 1 of the model's 8 columns: 'mean area'"),
         ("-o small.skops --test strange.csv", "the label '1.0'"),
-        ("-o small.skops --test huge.csv", "infinity"),
+        ("-o small.skops --test huge.csv", "too large"),
         ("-o small.skops --target yy", "Did you mean 'y'"),
         ("-o small.skops --max-nodes 2", "Raise --max-nodes"),
         ("-o small.skops --objective eror", "Did you mean 'error'"),
@@ -122,10 +126,21 @@ def test_a_mistake_gets_one_line_and_changes_nothing(refusal, options, message):
     table = pd.read_csv("test.csv")
     table.drop(columns="mean area").to_csv("narrow.csv")
     table.assign(y=1.0).to_csv("strange.csv")
-    table.assign(**{"mean area": float("inf")}).to_csv("huge.csv")
+    table.assign(**{"mean area": 1e300}).to_csv("huge.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in refusal(f"{PRUNE} {options}")
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_an_infinite_feature_is_located_unless_the_model_takes_it(run, refusal):
+    rows = pd.read_csv("valid.csv", dtype={"y": str})
+    rows.loc[41, "mean area"] = float("inf")
+    rows.to_csv("valid.csv", index=False)
+    message = refusal(f"{PRUNE} -o small.skops")
+    assert "row 42 below the header, the column 'mean area' is infinite" in message
+    booster = HistGradientBoostingClassifier(max_iter=5).fit(*PARTS["train"])
+    save_model(booster, "booster.joblib")
+    assert run("prune booster.joblib valid.csv --target y -o small.joblib --trust").status == 0
 
 
 def test_export_to_onnx(run, refusal, forest):

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from skprune._measures import Subject
+from skprune._rows import take_rows
 from skprune._typing import Array
 from skprune.cli._output import say
 from skprune.io.columns import Columns, is_text
@@ -39,8 +41,22 @@ def read_labelled(model: Any, path: str, args: Namespace, main: bool = True) -> 
         y = columns.numbers(args.target).to_numpy(np.float64)
     else:
         y = columns.labels(args.target, classes)
-    X = columns.features(wanted, [args.target, *filter(None, [args.weight]), *besides])
+    besides += [args.target, *filter(None, [args.weight])]
+    X = columns.features(wanted, besides)
+    _check_infinities(model, X, columns.first_infinite(wanted.names or columns.others(besides)))
     order = "" if wanted.names else " The model has no column names, so they are taken in order."
     say(args, f"Read {len(y):,} rows of {path}.{order}")
     group = columns.filled(groups).to_numpy() if groups and main else None
     return Labelled(X, y, columns.weights(args.weight), group)
+
+
+def _check_infinities(model: Any, X: Any, found: tuple[int, str] | None) -> None:
+    """Some models take infinite features, and the others do not say where they met one."""
+    if found is not None:
+        row, place = found
+        try:
+            Subject(model).predictor.predict(take_rows(X, slice(row, row + 1)))
+        except ValueError as error:
+            raise ValueError(
+                f"{place} is infinite, and the model refuses that row. Mend or remove it."
+            ) from error

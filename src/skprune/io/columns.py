@@ -107,6 +107,15 @@ class Columns:
             np.float64 if wanted.numeric else None
         )
 
+    def first_infinite(self, names: Collection[str]) -> tuple[int, str] | None:
+        """The row of an infinite number in one of these columns, and its place in words."""
+        for name in names:
+            cells = self.cells(name)
+            if cells.dtype.kind == "f" and np.isinf(cells.to_numpy()).any():
+                infinite = np.isinf(cells)
+                return int(infinite.argmax()), self._place(name, infinite)
+        return None
+
     def _feature(self, name: str, wanted: Features) -> pd.Series:
         cells = self.cells(name)
         if name not in wanted.categories:
