@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import (
+    GradientBoostingClassifier,
     HistGradientBoostingClassifier,
     RandomForestClassifier,
     RandomForestRegressor,
@@ -115,7 +116,7 @@ def test_a_regressor_without_names_takes_columns_in_order(run, refusal):
         ("-o small.skops --test absent.csv", "absent.csv: No such file"),
         ("-o small.skops --test narrow.csv", "lacks 1 of the model's 8 columns: 'mean area'"),
         ("-o small.skops --test strange.csv", "the label '1.0'"),
-        ("-o small.skops --test huge.csv", "too large"),
+        ("-o small.skops --test huge.csv", "'mean area' is infinite or huge"),
         ("-o small.skops --target yy", "Did you mean 'y'"),
         ("-o small.skops --max-nodes 2", "Raise --max-nodes"),
         ("-o small.skops --objective eror", "Did you mean 'error'"),
@@ -132,15 +133,16 @@ def test_a_mistake_gets_one_line_and_changes_nothing(refusal, options, message):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_an_infinite_feature_is_located_unless_the_model_takes_it(run, refusal):
-    rows = pd.read_csv("valid.csv", dtype={"y": str})
-    rows.loc[41, "mean area"] = float("inf")
+@pytest.mark.parametrize(("cell", "fault"), [("-inf", "is infinite"), ("", "has no value")])
+def test_an_odd_feature_is_located_unless_the_model_takes_it(run, refusal, cell, fault):
+    rows = pd.read_csv("valid.csv", dtype=str)
+    rows.loc[41, "mean area"] = cell
     rows.to_csv("valid.csv", index=False)
-    message = refusal(f"{PRUNE} -o small.skops")
-    assert "row 42 below the header, the column 'mean area' is infinite" in message
-    booster = HistGradientBoostingClassifier(max_iter=5).fit(*PARTS["train"])
-    save_model(booster, "booster.joblib")
-    assert run("prune booster.joblib valid.csv --target y -o small.joblib --trust").status == 0
+    line = "prune model.joblib valid.csv --target y -o small.joblib --trust"
+    save_model(GradientBoostingClassifier(n_estimators=5).fit(*PARTS["train"]), "model.joblib")
+    assert f"row 42 below the header, the column 'mean area' {fault}" in refusal(line)
+    save_model(HistGradientBoostingClassifier(max_iter=5).fit(*PARTS["train"]), "model.joblib")
+    assert run(line).status == 0
 
 
 def test_export_to_onnx(run, refusal, forest):

@@ -43,20 +43,21 @@ def read_labelled(model: Any, path: str, args: Namespace, main: bool = True) -> 
         y = columns.labels(args.target, classes)
     besides += [args.target, *filter(None, [args.weight])]
     X = columns.features(wanted, besides)
-    _check_infinities(model, X, columns.first_infinite(wanted.names or columns.others(besides)))
+    for row, fault in columns.odd_numbers(wanted.names or columns.others(besides)):
+        _try_row(model, take_rows(X, slice(row, row + 1)), fault)
     order = "" if wanted.names else " The model has no column names, so they are taken in order."
     say(args, f"Read {len(y):,} rows of {path}.{order}")
     group = columns.filled(groups).to_numpy() if groups and main else None
     return Labelled(X, y, columns.weights(args.weight), group)
 
 
-def _check_infinities(model: Any, X: Any, found: tuple[int, str] | None) -> None:
-    """Some models take infinite features, and the others do not say where they met one."""
-    if found is not None:
-        row, place = found
-        try:
-            Subject(model).predictor.predict(take_rows(X, slice(row, row + 1)))
-        except ValueError as error:
-            raise ValueError(
-                f"{place} is infinite, and the model refuses that row. Mend or remove it."
-            ) from error
+def _try_row(model: Any, row: Any, fault: str) -> None:
+    """Some models take gaps and infinities, and the others do not say where they met one."""
+    try:
+        with np.errstate(over="ignore"):
+            Subject(model).predictor.predict(row)
+    except ValueError as error:
+        reason = str(error).partition("\n")[0].rstrip(".")[:200]
+        raise ValueError(
+            f"{fault}, and the model refuses that row ({reason}). Mend or remove it."
+        ) from None

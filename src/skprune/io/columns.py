@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -107,14 +107,16 @@ class Columns:
             np.float64 if wanted.numeric else None
         )
 
-    def first_infinite(self, names: Collection[str]) -> tuple[int, str] | None:
-        """The row of an infinite number in one of these columns, and its place in words."""
-        for name in names:
-            cells = self.cells(name)
-            if cells.dtype.kind == "f" and np.isinf(cells.to_numpy()).any():
-                infinite = np.isinf(cells)
-                return int(infinite.argmax()), self._place(name, infinite)
-        return None
+    def odd_numbers(self, names: Collection[str]) -> Iterator[tuple[int, str]]:
+        """The row and description of the first gap, and of the first number beyond float32."""
+        floats = {name: own for name in names if (own := self.cells(name)).dtype.kind == "f"}
+        for fault, is_odd in ("has no value", np.isnan), ("is infinite or huge", _is_huge):
+            name = next(
+                (name for name, own in floats.items() if is_odd(own.to_numpy()).any()), None
+            )
+            if name is not None:
+                odd = is_odd(floats[name])
+                yield int(odd.argmax()), f"{self._place(name, odd)} {fault}"
 
     def _feature(self, name: str, wanted: Features) -> pd.Series:
         cells = self.cells(name)
@@ -190,6 +192,10 @@ def as_numbers(cells: pd.Series) -> pd.Series:
     values = {cell: value_of(cell) for cell in cells.dropna().unique()}
     numbers = {cell: float(value) for cell, value in values.items() if value is not None}
     return cells.astype(object).map(numbers).astype(float)
+
+
+def _is_huge(numbers: Any) -> Any:
+    return np.abs(numbers) > np.finfo(np.float32).max
 
 
 def _are_truths(cells: pd.Series) -> bool:
