@@ -37,6 +37,7 @@ class TopRowsScorer(SumScorer):
             self.gains,
             self.quota,
             total,
+            weight,
             members,
             amounts,
             *scratch,
@@ -131,6 +132,7 @@ def _flips(
     gains: Array,
     quota: float,
     total: Array,
+    weight: float,
     members: Array,
     amounts: Array,
     scratch: Array,
@@ -160,7 +162,9 @@ def _flips(
             scores = listed[0, : len(total)]
             for row in range(len(total)):
                 scores[row] = total[row] + amount * own[row]
-            start, end = (low, high) if low <= high else (scores[0], scores[0])
+            start, end = (low - reach, high + reach) if low <= high else (0.0, weight + amount)
+            for _ in range(2):
+                start, end = _narrowed(scores, weights, quota, start, end)
             found[index], cut = _take_top(scores, weights, gains, quota, start, end, kept)
             if index + 1 < len(members):
                 low, high = min(low, cut - _MARGIN * reach), max(high, cut + _MARGIN * reach)
