@@ -9,6 +9,7 @@ import numpy as np
 from skprune._jit import kernel
 from skprune._typing import Array
 from skprune.trees.links import Link
+from skprune.trees.links import apply_link as apply_link  # results pickled by 0.1.0 look here
 
 
 @dataclass(frozen=True, eq=False)
