@@ -57,7 +57,8 @@ class BacingAdapter(Adapter):
             vars(model).pop(name, None)
         if hasattr(self.model, "_fingerprints"):
             hashes, repeats = np.unique(self.model._fingerprints, return_counts=True)
-            model._lowest_fingerprints = hashes[:_KEPT_HASHES], repeats[:_KEPT_HASHES]
+            repeats = repeats[:_KEPT_HASHES].astype(np.min_scalar_type(repeats.max()))
+            model._lowest_fingerprints = hashes[:_KEPT_HASHES], repeats
         return deepcopy(model)
 
     def find_overlap(self, X: Any, pool: Pool, target: Target) -> Overlap | None:
