@@ -1,11 +1,12 @@
 """Arrays with members on axis 0 whose rows are computed, picked or unpacked on demand."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from skprune._threads import thread_map
 from skprune._typing import Array, Rows
 
 
@@ -25,6 +26,18 @@ def read_rows(source: Array | LazyRows, rows: Rows) -> Array:
     if isinstance(source, LazyRows):
         return source.read(rows)
     return source[:, rows] if isinstance(rows, slice) else source.take(rows, axis=1)
+
+
+def read_whole(source: LazyRows, blocks: Sequence[slice], n_jobs: int | None) -> Array:
+    """All the rows in one array, read a block at a time on threads."""
+    whole: Array | None = None
+    for rows, part in zip(blocks, thread_map(source.read, blocks, n_jobs), strict=True):
+        if part.shape == source.shape:
+            return part
+        whole = np.empty(source.shape, part.dtype) if whole is None else whole
+        whole[:, rows] = part
+    assert whole is not None
+    return whole
 
 
 def view_rows(source: Array | LazyRows, chosen: Array) -> LazyRows:

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from skprune._checks import check_amounts, listing
 from skprune._jit import kernel
 from skprune._labels import check_classes, encode_votes
-from skprune._lazy import LazyRows, as_indices, from_bits, read_rows, view_rows
+from skprune._lazy import LazyRows, as_indices, from_bits, read_rows, read_whole, view_rows
 from skprune._limits import check_memory, check_size
 from skprune._partitions import Partitions, is_dask
 from skprune._predictions import (
@@ -273,15 +273,7 @@ class Pool:
         self._check_room(self.n_cells * (1 if self.kind == "votes" else 8))
         if self.partitions is not None:
             return _gathered(self.partitions)
-        whole: Array | None = None
-        parts = thread_map(self.read, self.blocks(), n_jobs)
-        for rows, part in zip(self.blocks(), parts, strict=True):
-            if part.shape == self.predictions.shape:
-                return replace(self, predictions=part)
-            whole = np.empty(self.predictions.shape, part.dtype) if whole is None else whole
-            whole[:, rows] = part
-        assert whole is not None
-        return replace(self, predictions=whole)
+        return replace(self, predictions=read_whole(self.predictions, list(self.blocks()), n_jobs))
 
     def cached(self, n_jobs: int | None = None) -> Pool:
         """This pool, made cheap to read again. Two-class votes are kept eight to a byte."""

@@ -179,14 +179,16 @@ def _score(
         for member in range(len(own)):
             size += own[member] > 0
             n_changed += own[member] != before[member]
-        afresh = subset == 0 or n_changed >= size
-        for label in range(last if afresh else 0):
-            for row in range(lengths[label]):
-                tally[label, row] = 0
-        for member in range(len(own)):
-            step = int64(own[member]) - (0 if afresh else int64(before[member]))
-            if step:
-                _move(by_member, lengths, tally, member, step)
+        if subset and n_changed < size:
+            for member in range(len(own)):
+                if own[member] != before[member]:
+                    step = int64(own[member]) - int64(before[member])
+                    _move(by_member, lengths, tally, member, step)
+        else:
+            for label in range(last):
+                for row in range(lengths[label]):
+                    tally[label, row] = 0
+            _load(by_member, lengths, own, tally)
         _find_rivals(lengths, tally)
         missed = tied = 0
         for row in range(len(weights)):

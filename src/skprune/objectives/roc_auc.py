@@ -80,7 +80,7 @@ class _MeanCursor(Cursor):
         self.parts = [SumCursor(part, counts) for part in scorer.parts]
 
     def peek(self, members: Array, steps: Array) -> Array:
-        return np.sum([part.peek(members, steps) for part in self.parts], axis=0) / len(self.parts)
+        return np.mean([part.peek(members, steps) for part in self.parts], axis=0)
 
     def peek_best(self, members: Array, steps: Array, bias: Array) -> Array:
         """Scores the flip that looks best, and then those whose floor is not above it."""

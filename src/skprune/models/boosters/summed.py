@@ -13,9 +13,8 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from skprune._jit import kernel, uint64
-from skprune._lazy import read_rows
+from skprune._lazy import read_rows, read_whole
 from skprune._rows import count_rows, take_rows
-from skprune._threads import thread_map
 from skprune._typing import Array, Rows
 from skprune.models.base import Adapter, Overlap
 from skprune.models.boosters.nodes import NewTree, as_rounds, per_node, positions
@@ -121,13 +120,10 @@ class BoosterAdapter(Adapter):
         shape = self.trees.n_trees, count_rows(X)
         if shape[0] * shape[1] > _MOST_LEAVES_HELD:
             return self
-        leaves = np.empty(shape, np.min_scalar_type(self.trees.n_nodes))
-        blocks = list(self.read(X).blocks())
-        parts = thread_map(partial(self._leaves_at, X), blocks, self.n_jobs)
-        for rows, part in zip(blocks, parts, strict=True):
-            leaves[:, rows] = part
+        narrow = np.min_scalar_type(self.trees.n_nodes)
+        leaves = LazyRows(shape, lambda rows: self._leaves_at(X, rows).astype(narrow))
         holder = copy(self)
-        holder._held = X, leaves
+        holder._held = X, read_whole(leaves, list(self.read(X).blocks()), self.n_jobs)
         return holder
 
     def _leaves_at(self, X: Any, rows: Rows) -> Array:
