@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import (
     GradientBoostingClassifier,
@@ -14,6 +15,8 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import skprune
 from skprune.cli import demo, main
@@ -143,6 +146,19 @@ def test_an_odd_feature_is_located_unless_the_model_takes_it(run, refusal, cell,
     assert f"row 42 below the header, the column 'mean area' {fault}" in refusal(line)
     save_model(HistGradientBoostingClassifier(max_iter=5).fit(*PARTS["train"]), "model.joblib")
     assert run(line).status == 0
+
+
+def test_test_rows_that_only_the_model_refuses_are_found_before_any_work(refusal):
+    rows, labels = PARTS["train"]
+    encoder = make_column_transformer((OneHotEncoder(), ["extra"]), remainder="passthrough")
+    model = make_pipeline(encoder, RandomForestClassifier(4, random_state=0))
+    save_model(model.fit(rows.assign(extra="no feature"), labels), "model.joblib")
+    table = pd.read_csv("test.csv", dtype=str)
+    table.loc[3, "extra"] = "unheard of"
+    table.to_csv("test.csv", index=False)
+    line = "prune model.joblib valid.csv --target y -o small.joblib --trust --test test.csv"
+    assert "unheard of" in refusal(line)
+    assert not Path("small.joblib").exists()
 
 
 def test_export_to_onnx(run, refusal, forest):

@@ -14,7 +14,7 @@ from skprune._typing import Array
 from skprune.cli._output import say
 from skprune.io.columns import Columns, is_text
 from skprune.io.features import features_of
-from skprune.models import adapt, unwrap
+from skprune.models import adapt
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,9 @@ class Labelled:
 
 def read_labelled(model: Any, path: str, args: Namespace, main: bool = True) -> Labelled:
     """Only the `main` table must have the columns of --groups and --drop."""
-    classes, wanted = adapt(unwrap(model).ensemble).classes, features_of(model)
+    subject = Subject(model)
+    adapter = subject.adapter or adapt(subject.wrapped.ensemble)  # which says why there is none
+    classes, wanted = adapter.classes, features_of(model)
     if args.target in (wanted.names or ()):
         raise ValueError(f"--target {args.target} is one of the model's features. Name the label.")
     groups = getattr(args, "groups", None)
@@ -44,18 +46,18 @@ def read_labelled(model: Any, path: str, args: Namespace, main: bool = True) -> 
     besides += [args.target, *filter(None, [args.weight])]
     X = columns.features(wanted, besides)
     for row, fault in columns.odd_numbers(wanted.names or columns.others(besides)):
-        _try_row(model, take_rows(X, slice(row, row + 1)), fault)
+        _try_row(subject, take_rows(X, slice(row, row + 1)), fault)
     order = "" if wanted.names else " The model has no column names, so they are taken in order."
     say(args, f"Read {len(y):,} rows of {path}.{order}")
     group = columns.filled(groups).to_numpy() if groups and main else None
     return Labelled(X, y, columns.weights(args.weight), group)
 
 
-def _try_row(model: Any, row: Any, fault: str) -> None:
+def _try_row(subject: Subject, row: Any, fault: str) -> None:
     """Some models take gaps and infinities, and the others do not say where they met one."""
     try:
         with np.errstate(over="ignore"):
-            Subject(model).predictor.predict(row)
+            subject.predictor.predict(row)
     except ValueError as error:
         reason = str(error).partition("\n")[0].rstrip(".")[:200]
         raise ValueError(
