@@ -33,6 +33,10 @@ def balanced_error(y, mean):
     return (np.bincount(y, mistakes(y, mean)) / np.bincount(y)).mean()
 
 
+def balanced_brier(y, mean):
+    return (np.bincount(y, (mean - y) ** 2) / np.bincount(y)).mean()
+
+
 def log_loss(y, mean):
     true = np.abs(1 - y - mean) if mean.ndim == 1 else mean[np.arange(len(y)), y]
     return -np.log(np.maximum(true, 1e-16)).mean()
@@ -48,6 +52,7 @@ METRICS = {
     "error": error,
     "balanced_error": balanced_error,
     "brier": squared_error,
+    "balanced_brier": balanced_brier,
     "log_loss": log_loss,
     "roc_auc": "roc_auc",
     "lift": minus_lift,

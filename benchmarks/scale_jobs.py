@@ -17,11 +17,19 @@ from benchmarks import recipes, synthetic
 
 SIZES = 300, 3000, 30_000
 TRAINING_ROWS = 3000
-AVERAGED = "forest", "forest, 6 classes", "forest, regression", "bagging"
+AVERAGED = (
+    "forest",
+    "forest, 6 classes",
+    "forest, regression",
+    "extra trees",
+    "balanced forest",
+    "bagging",
+)
 
 
 def families():
     from catboost import CatBoostClassifier
+    from imblearn.ensemble import BalancedRandomForestClassifier
     from lightgbm import LGBMClassifier
     from xgboost import XGBClassifier
 
@@ -30,6 +38,8 @@ def families():
         "forest": (ensemble.RandomForestClassifier(), 2),
         "forest, 6 classes": (ensemble.RandomForestClassifier(), 6),
         "forest, regression": (ensemble.RandomForestRegressor(max_features=0.3), 0),
+        "extra trees": (ensemble.ExtraTreesClassifier(), 2),
+        "balanced forest": (BalancedRandomForestClassifier(), 2),
         "bagging": (ensemble.BaggingClassifier(n_estimators=100, max_features=0.3), 2),
         "AdaBoost": (ensemble.AdaBoostClassifier(n_estimators=100), 2),
         "GradientBoosting": (ensemble.GradientBoostingClassifier(max_features=0.3), 2),
@@ -160,7 +170,7 @@ def command_job(verb, folder, n_rows):
 def jobs(folder):
     """Each job's name, its peer's name, and a function from a size to the two calls."""
     for kind, n_classes, objectives in (
-        ("votes", 2, ["error", "balanced_error", "brier"]),
+        ("votes", 2, ["error", "balanced_error", "brier", "balanced_brier"]),
         ("votes", 6, ["error", "brier"]),
         ("probabilities", 2, ["error", "brier", "log_loss", "roc_auc", "lift"]),
         ("probabilities", 6, ["error", "log_loss"]),
@@ -172,7 +182,7 @@ def jobs(folder):
     for family in families():
         peer = "AutoGluon" if family in AVERAGED else "matching pursuit"
         yield f"prune {family}", peer, partial(prune_job, family)
-    for family in "forest", "forest, regression", "XGBoost", "LightGBM":
+    for family in "forest", "forest, regression", "extra trees", "XGBoost", "LightGBM":
         yield f"compress {family}", "retraining", partial(compress_job, family)
     for verb, peer in ("Pruned", "AutoGluon"), ("Compressed", "retraining"):
         for name in f"{verb}Classifier", f"{verb}Regressor":
