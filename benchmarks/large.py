@@ -11,8 +11,8 @@ import skprune
 from benchmarks import recipes, synthetic
 from benchmarks.common import measured, show, timed
 from benchmarks.peers import nsga2_front
-from skprune._jit import kernel, popcount
-from skprune.target import Target
+from skprune._base.jit import kernel, popcount
+from skprune.data.target import Target
 
 
 def on_one_and_two_threads(job, same):

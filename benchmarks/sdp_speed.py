@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import load, show, thirds, timed
 from benchmarks.sdp_peer import cvxpy_relaxation, rounded_value
 from skprune import Pool
+from skprune.data.target import Target
 from skprune.search import Overlaps, solve_sdp
-from skprune.target import Target
 
 
 def forest_matrix(name, n_trees):

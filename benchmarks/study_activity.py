@@ -17,7 +17,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import skprune
 from benchmarks.common import load, load_frame, show
-from skprune._files import atomic_path
+from skprune._base.files import atomic_path
 from skprune.study._growing import grow, pruned_tree, vote
 from skprune.study._plan import Plan
 from skprune.study._task import score

@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import skprune
-from skprune import Pool, _partitions, prune, select
+from skprune import Pool, prune, select
+from skprune.data import partitions
 from skprune.search import SDP
 from tests.pools import random_pool
 
@@ -32,13 +33,13 @@ def client():
 @pytest.fixture
 def fetched(monkeypatch):
     """How many rows each fetch brought to this process."""
-    counts, gather = [], _partitions.Partitions.gather
+    counts, gather = [], partitions.Partitions.gather
 
     def counted(self, pick):
         counts.append(len(self))
         return gather(self, pick)
 
-    monkeypatch.setattr(_partitions.Partitions, "gather", counted)
+    monkeypatch.setattr(partitions.Partitions, "gather", counted)
     return counts
 
 
@@ -80,7 +81,7 @@ def test_a_frame_has_a_column_for_each_member_and_labels_are_found():
 
 
 def test_other_objectives_use_a_stated_seeded_sample(monkeypatch, fetched):
-    monkeypatch.setattr("skprune._cluster.SAMPLED_ROWS", 120)
+    monkeypatch.setattr("skprune.search.cluster.SAMPLED_ROWS", 120)
     pool, y = random_pool("votes", 8, 500)
     first, second = (select(remote(pool), y, objective="error") for _ in range(2))
     assert first.details["sampled_rows"] == max(fetched) == 120

@@ -14,11 +14,11 @@ from sklearn.metrics import brier_score_loss, mean_squared_error
 from sklearn.neighbors import KNeighborsClassifier
 
 from skprune import compress, prune
-from skprune._sizing import choose_size, make_folds
-from skprune._subsets import Subsets
-from skprune.report import paired_interval
+from skprune._prune.subsets import Subsets
+from skprune.data.target import Target
+from skprune.reporting.report import paired_interval
 from skprune.result import Budget, HeldOut
-from skprune.target import Target
+from skprune.sizing.members import choose_size, make_folds
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
 
@@ -127,7 +127,7 @@ def test_a_limit_in_bytes_builds_few_models_and_finds_the_same_one(cost, monkeyp
     monkeypatch.setattr(Subsets, "build", lambda *given: built.append(1) or build(*given))
     small = result.at(max_bytes=25_000)
     assert len(built) <= 15
-    monkeypatch.setattr("skprune._subsets._MOST_WEIGHED", np.inf)
+    monkeypatch.setattr("skprune._prune.subsets._MOST_WEIGHED", np.inf)
     assert result.at(max_bytes=25_000).index == small.index
 
 
@@ -215,7 +215,7 @@ def test_reading_lazily_changes_nothing(forest, monkeypatch):
     model, held, _ = forest
     expected = prune(model, *held)
     monkeypatch.setattr("skprune._prune._MOST_CELLS_IN_MEMORY", 0)
-    monkeypatch.setattr("skprune.pool.BLOCK_CELLS", 1)
+    monkeypatch.setattr("skprune.data.pool.BLOCK_CELLS", 1)
     assert_array_equal(prune(model, *held).members, expected.members)
 
 

@@ -13,9 +13,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import skprune
-from skprune import _html
-from skprune._seen import SeenRows
-from skprune.report import NotATestWarning
+from skprune.data.seen import SeenRows
+from skprune.reporting import html as _html
+from skprune.reporting.report import NotATestWarning
 
 X, y = make_classification(900, 8, weights=[0.7], flip_y=0.1, random_state=0)
 TRAIN, VALID, TEST = ((X[start::3], y[start::3]) for start in range(3))

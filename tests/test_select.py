@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score
 
 import skprune
 from skprune import Pool, select
-from skprune.pool import LazyRows
+from skprune.data.pool import LazyRows
 from skprune.search import PEP
 from tests.pools import fixture_a, random_pool
 
@@ -142,7 +142,7 @@ def test_it_works_with_nowhere_to_cache_kernels():
         "import tempfile, skprune\n"
         "def refuse(*args, **kwargs): raise PermissionError\n"
         "tempfile.TemporaryFile = refuse  # how numba tests a folder\n"
-        "from skprune.pool import Pool, _count_votes\n"
+        "from skprune.data.pool import Pool, _count_votes\n"
         "print(Pool.from_votes([[0, 1]]).predict([1]), _count_votes.stats.cache_path)"
     )
     output = subprocess.check_output([sys.executable, "-c", script], text=True, env=os.environ)
@@ -150,7 +150,7 @@ def test_it_works_with_nowhere_to_cache_kernels():
 
 
 def test_work_that_cannot_fit_is_refused_with_its_size(monkeypatch):
-    monkeypatch.setattr("skprune._limits._free_bytes", lambda: 10**9)
+    monkeypatch.setattr("skprune._base.limits._free_bytes", lambda: 10**9)
     with pytest.raises(MemoryError, match=r"5,000 members needs about 2\.0 GB, and 1\.0 GB"):
         select(Pool.from_values(np.ones((5000, 2))), [0, 1])
 

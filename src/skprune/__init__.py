@@ -7,7 +7,8 @@ if TYPE_CHECKING:
     from skprune import metrics, models, objectives, plots, search, study
     from skprune._compress import compress
     from skprune._prune import prune
-    from skprune._select import select
+    from skprune.data.front import Front, Point
+    from skprune.data.pool import Pool
     from skprune.estimators.bacing import BacingClassifier
     from skprune.estimators.compressed import CompressedClassifier, CompressedRegressor
     from skprune.estimators.hierarchical import HierarchicalClassifier
@@ -15,10 +16,9 @@ if TYPE_CHECKING:
     from skprune.estimators.shared_pool import SharedPoolClassifier
     from skprune.estimators.svm import LinearSVM
     from skprune.export import to_c, to_onnx
-    from skprune.front import Front, Point
-    from skprune.pool import Pool
-    from skprune.report import Report, compare
+    from skprune.reporting.report import Report, compare
     from skprune.result import Result
+    from skprune.search.selection import select
 
 # Names load on first use, so that the command starts without scikit-learn and numba.
 _SUBPACKAGES = ("metrics", "models", "objectives", "plots", "search", "study")
@@ -26,20 +26,20 @@ _HOMES = {
     "BacingClassifier": "estimators.bacing",
     "CompressedClassifier": "estimators.compressed",
     "CompressedRegressor": "estimators.compressed",
-    "Front": "front",
+    "Front": "data.front",
     "HierarchicalClassifier": "estimators.hierarchical",
     "LinearSVM": "estimators.svm",
-    "Point": "front",
-    "Pool": "pool",
+    "Point": "data.front",
+    "Pool": "data.pool",
     "PrunedClassifier": "estimators.pruned",
     "PrunedRegressor": "estimators.pruned",
-    "Report": "report",
+    "Report": "reporting.report",
     "Result": "result",
     "SharedPoolClassifier": "estimators.shared_pool",
-    "compare": "report",
+    "compare": "reporting.report",
     "compress": "_compress",
     "prune": "_prune",
-    "select": "_select",
+    "select": "search.selection",
     "to_c": "export",
     "to_onnx": "export",
 }

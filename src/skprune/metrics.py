@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from skprune._checks import check_amounts, listing
-from skprune._labels import encode
-from skprune._paths import nodes_on, read_paths
-from skprune._typing import Array
+from skprune._base.checks import check_amounts, listing
+from skprune._base.typing import Array
+from skprune.data.labels import encode
+from skprune.data.paths import nodes_on, read_paths
 from skprune.objectives.lift import lift_at
 
 __all__ = ["hierarchical_f1_score", "lift_curve", "lift_score", "lift_scorer"]

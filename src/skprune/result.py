@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skprune import _html, _text
-from skprune._checks import check_count, check_number, listing
-from skprune._measures import Subject
-from skprune._seen import SeenRows
-from skprune._typing import Array
-from skprune.front import Front, Point
+from skprune._base.checks import check_count, check_number, listing
+from skprune._base.typing import Array
+from skprune.data.front import Front, Point
+from skprune.data.seen import SeenRows
 from skprune.models import unwrap
 from skprune.models.base import pickled_size
-from skprune.report import Report, compare
+from skprune.reporting import html as _html
+from skprune.reporting import text as _text
+from skprune.reporting.measures import Subject
+from skprune.reporting.report import Report, compare
 
 if TYPE_CHECKING:
     from skprune.plots import FrontDisplay

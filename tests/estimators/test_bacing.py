@@ -12,9 +12,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import skprune
 from skprune import BacingClassifier, LinearSVM
+from skprune.data.target import Target
 from skprune.metrics import lift_score
 from skprune.models import adapt
-from skprune.target import Target
 
 
 def table(n_rows=200, n_classes=2, **options):

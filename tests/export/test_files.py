@@ -18,9 +18,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import skprune
-from skprune.export import _c_text
-from skprune.export._c_tables import bits_each, pack
-from skprune.export._read import read_plan
+from skprune.codegen import c_text
+from skprune.codegen.c_tables import bits_each, pack
+from skprune.export._read import read_program
 from tests.export.runtimes import in_c, in_onnx, run_program, session
 from tests.export.test_models import assert_same, data, fitted, forest, hard_rows, library
 
@@ -125,7 +125,7 @@ def test_a_build_that_ignores_nan_is_stopped(tmp_path):
 
 
 def test_the_headers_own_exp_and_log(tmp_path):
-    functions = [*map(_c_text.exp_function, (np.float32, np.float64)), _c_text.log_function()]
+    functions = [*map(c_text.exp_function, (np.float32, np.float64)), c_text.log_function()]
     program = """
         int main(void) {
             double x;
@@ -157,7 +157,7 @@ def test_wide_tables_and_long_jumps(tmp_path):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 200)).astype(np.float32)
     model = ens.ExtraTreesRegressor(2, max_features=1, random_state=0).fit(X, 1e6 * X[:, 0])
-    tables = pack(read_plan(model, "float32").parts[0])
+    tables = pack(read_program(model, "float32").parts[0])
     assert tables.tests.dtype == tables.links.dtype == np.uint16
     _, values = in_c(model, X[::-1] + 0.1, tmp_path)
     np.testing.assert_allclose(values, model.predict(X[::-1] + 0.1), rtol=0, atol=0.5)
@@ -170,7 +170,7 @@ def test_leaves_on_a_grid_are_stored_in_its_few_bits(tmp_path):
         value = member.tree_.value
         value[:] = 0.01 * np.diff(np.round(value.cumsum(axis=2) * 600), prepend=0) / 600 + 0.33
     model = CalibratedClassifierCV(FrozenEstimator(model), method="temperature").fit(X, y)
-    leaves = pack(read_plan(model, "float32").parts[0]).leaves
+    leaves = pack(read_program(model, "float32").parts[0]).leaves
     assert (bits_each(leaves), leaves.shape[1]) == (10, 2)
     assert_same(in_c, model, X.astype(np.float32), tmp_path)
 

@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import get_tags
 
 import skprune
-from skprune.export._read import read_plan
+from skprune.export._read import read_program
 from tests.export.runtimes import in_c, in_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -44,7 +44,7 @@ def hard_rows(model, X, dtype, nan):
     """Real rows, then copies with a value moved onto or beside a threshold, then with NaN."""
     rng = np.random.default_rng(1)
     rows = np.tile(X, (3, 1)).astype(dtype)
-    for part in read_plan(model, dtype).parts:
+    for part in read_program(model, dtype).parts:
         splits = np.flatnonzero((part.trees.left >= 0) & (np.abs(part.trees.threshold) < 1e30))
         for side in (-np.inf, None, np.inf) if len(splits) else ():
             picked = rng.choice(splits, 2 * len(X))
@@ -167,7 +167,7 @@ def test_infinite_rows_and_thresholds(run, tmp_path):
     X, y = data(2)
     X = np.where((y[:, None] == 1) & (np.arange(6) == 0), np.nan, X)
     model = ens.HistGradientBoostingClassifier(max_iter=3).fit(X, y)
-    assert np.isinf(read_plan(model, "float32").parts[0].trees.threshold).any()
+    assert np.isinf(read_program(model, "float32").parts[0].trees.threshold).any()
     rows = np.random.default_rng(0).choice([np.inf, -np.inf, np.nan, 0, 3e38], (200, 6))
     assert_same(run, model, rows.astype(np.float32), tmp_path)
 
@@ -345,6 +345,6 @@ def test_bare_boosters(run, name, tmp_path):
     frame = pd.DataFrame(X, columns=list("abcdef"), dtype=np.float32)
     model = CLASSIFIERS[name]().fit(frame, y)
     booster = model.get_booster() if name == "xgboost" else model.booster_
-    assert read_plan(booster, "float32").feature_names == tuple("abcdef")
+    assert read_program(booster, "float32").feature_names == tuple("abcdef")
     _, proba = run(booster, np.ascontiguousarray(frame), tmp_path, np.arange(3))
     np.testing.assert_allclose(proba, model.predict_proba(frame), rtol=0, atol=1e-4)

@@ -19,8 +19,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
 import skprune
+from skprune.data.target import Target
 from skprune.models import adapt
-from skprune.target import Target
 from tests.models.booster_cases import CATBOOST, LIGHTGBM, XGBOOST
 
 xgboost = pytest.importorskip("xgboost")

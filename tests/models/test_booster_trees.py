@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from skprune.losses.links import apply_link
 from skprune.models import adapt
-from skprune.trees.links import apply_link
 from tests.models.booster_cases import CASES
 
 pytestmark = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)

@@ -13,8 +13,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skprune import prune
+from skprune.losses.links import apply_link
 from skprune.models import adapt, unwrap
-from skprune.trees.links import apply_link
 from tests.models import booster_cases, family_cases
 
 CASES = {case.name: case for case in [*family_cases.CASES, *booster_cases.CASES]}

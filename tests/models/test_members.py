@@ -18,9 +18,9 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from skprune import prune
+from skprune.data.target import Target
 from skprune.models import adapt
 from skprune.models.members import was_trained_on
-from skprune.target import Target
 from tests.models.cases import Case
 from tests.models.family_cases import forest, trees
 

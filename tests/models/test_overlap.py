@@ -9,8 +9,8 @@ from sklearn.datasets import make_classification
 from sklearn.neighbors import KNeighborsClassifier
 
 from skprune import prune
+from skprune.data.target import Target
 from skprune.models import adapt
-from skprune.target import Target
 
 X, Y = make_classification(2000, 10, n_informative=5, flip_y=0.1, weights=[0.7], random_state=0)
 VALUES = X[:, 0] + np.random.default_rng(0).normal(size=len(X))

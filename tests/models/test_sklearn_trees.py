@@ -12,8 +12,8 @@ from sklearn.ensemble import (
 )
 from sklearn.neighbors import KNeighborsClassifier
 
+from skprune.losses.links import apply_link
 from skprune.models import adapt
-from skprune.trees.links import apply_link
 
 MODELS = [
     RandomForestClassifier(4, min_samples_leaf=2),

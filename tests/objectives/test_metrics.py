@@ -7,10 +7,10 @@ from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier
 
 from skprune import Pool, prune, select
+from skprune.data.target import Target
 from skprune.objectives import OBJECTIVES, BalancedError, Brier, Lift, RocAuc, lift_at
 from skprune.objectives._pairs import PairScorer
 from skprune.objectives.base import PlainScorer
-from skprune.target import Target
 from tests.pools import random_pool
 
 COMPARING = ["balanced_error", "balanced_brier", "roc_auc", "lift"]
@@ -170,7 +170,7 @@ def test_balanced_brier_is_the_same_with_folds_and_in_blocks(monkeypatch):
     y[:150] = 0
     target, objective = Target.of(y, pool.classes, 200), Brier(balanced=True)
     front = select(pool, y, method="reduce_error", objective=objective)
-    monkeypatch.setattr("skprune.pool.BLOCK_CELLS", 1)
+    monkeypatch.setattr("skprune.data.pool.BLOCK_CELLS", 1)
     whole = objective.bind_folds(pool, target, np.split(np.arange(200), 4))(None)
     assert_allclose(whole.score(front.masks), front.losses)
     assert_allclose(objective.evaluate(pool, target, front.points), front.losses)

@@ -11,14 +11,14 @@ from sklearn.metrics import brier_score_loss, recall_score, roc_auc_score
 
 import skprune
 from skprune import Pool, _prune
-from skprune import pool as pool_module
+from skprune.data import pool as pool_module
+from skprune.data.target import Target
+from skprune.losses.links import apply_link
 from skprune.objectives import as_objective
 from skprune.objectives._least_squares import LeastSquaresScorer
 from skprune.objectives.base import Cursor
 from skprune.objectives.refit import Refit
 from skprune.search import ReduceError
-from skprune.target import Target
-from skprune.trees.links import apply_link
 
 
 def summed(link="identity", n_members=7, n_rows=150, seed=0):
@@ -225,7 +225,7 @@ def test_a_quantile_stays_a_quantile():
 def test_holding_leaves_changes_nothing_and_ends_with_the_call(monkeypatch):
     booster = HistGradientBoostingRegressor(max_iter=20, max_depth=3)
     model, held, _ = trained(booster, *make_friedman1(1500, random_state=0))
-    monkeypatch.setattr("skprune.pool.BLOCK_CELLS", 1)
+    monkeypatch.setattr("skprune.data.pool.BLOCK_CELLS", 1)
     result = skprune.prune(model, *held, method="reduce_error", n_jobs=2)
     assert result.candidates.builder.adapter._held is None
     monkeypatch.setattr("skprune.models.boosters.summed._MOST_LEAVES_HELD", 0)

@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import brier_score_loss, mean_squared_error
 
 from skprune import Pool, select
+from skprune.data.target import Target
 from skprune.objectives import MSE, OBJECTIVES, Brier, Error
 from skprune.objectives.base import PlainScorer
 from skprune.search.base import along
-from skprune.target import Target
 from tests import naive
 from tests.pools import random_pool
 
@@ -149,7 +149,7 @@ def test_reading_in_blocks_changes_nothing(name, kind, n_classes, monkeypatch):
     target = Target.of(y, pool.classes, len(y), np.arange(300) % 3)
     masks = np.random.default_rng(0).random((10, 6)) < 0.6
     expected = OBJECTIVES[name]().bind(pool, target).score(masks)
-    monkeypatch.setattr("skprune.pool.BLOCK_CELLS", 1)
+    monkeypatch.setattr("skprune.data.pool.BLOCK_CELLS", 1)
     lazy = pool.take(np.arange(300))
     assert_allclose(OBJECTIVES[name]().bind(lazy, target).score(masks), expected)
 

@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 
 from benchmarks.orderings_accuracy import errors_and_sizes, j48_splits
 from skprune import Pool, search, select
+from skprune.data.target import Target
 from skprune.search.ranking import contributions
 from skprune.search.votes import Votes
-from skprune.target import Target
 from tests import naive
 from tests.pools import SHARED_DATA, fixture_c, needs_data, random_pool
 

@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skprune import Pool, select
-from skprune._clock import Clock
+from skprune._base.clock import Clock
+from skprune.data.target import Target
 from skprune.objectives import Error
 from skprune.search import EA, PEP, PORSS, SEP, Problem
 from skprune.search._evolution import Breeding, Evolution, draw_mutations, published_iterations
-from skprune.target import Target
 from tests import naive
 from tests.pools import SHARED_DATA, fixture_a, fixture_b, fixture_c, needs_data, random_pool
 

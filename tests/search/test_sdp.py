@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 
 from benchmarks.sdp_peer import cvxpy_relaxation, rounded_value
 from skprune import Pool, select
+from skprune.data.target import Target
 from skprune.search import SDP, Overlaps, solve_sdp
 from skprune.search._relaxation import Relaxation
-from skprune.target import Target
 from tests.pools import fixture_a, random_pool
 
 
@@ -48,7 +48,7 @@ def test_weights_are_repeats_and_blocks_add_up(balanced, monkeypatch):
     weights = np.arange(200) % 4
     rows = np.repeat(np.arange(200), weights)
     expected = matrix_of(pool.take(rows), y[rows], balanced=balanced)
-    monkeypatch.setattr("skprune.pool.BLOCK_CELLS", 1)
+    monkeypatch.setattr("skprune.data.pool.BLOCK_CELLS", 1)
     assert_allclose(matrix_of(pool, y, balanced=balanced, weights=weights), expected)
 
 

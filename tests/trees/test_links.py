@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special
 
-from skprune.trees.links import apply_link
+from skprune.losses.links import apply_link
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

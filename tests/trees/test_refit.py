@@ -7,11 +7,11 @@ from scipy import optimize, special
 from sklearn.datasets import make_classification
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 
+from skprune.losses.smooth import Loss, as_padded
 from skprune.models import adapt
 from skprune.trees import cutting
 from skprune.trees._passes import gather, padded, scatter
 from skprune.trees.cutting import choose_nodes, families, places, tree_of_split
-from skprune.trees.losses import Loss, as_padded
 from skprune.trees.refit import Rows, Steps
 
 X, y = make_classification(120, 6, n_informative=4, n_classes=3, random_state=0)

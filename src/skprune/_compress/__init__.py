@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skprune._checks import as_generator, listing
-from skprune._clock import start_clock
+from skprune._base.checks import as_generator, listing
+from skprune._base.clock import start_clock
+from skprune._base.limits import check_memory
+from skprune._base.typing import Seed
 from skprune._compress.native import Builder
 from skprune._compress.path import Path
 from skprune._compress.reference import Reference, Scale
 from skprune._compress.sizes import Sizes, Yardstick
 from skprune._compress.tracks import Course, Labelled, Planner
 from skprune._compress.twin import settings_of
-from skprune._limits import check_memory
 from skprune._prune import checked_target
-from skprune._rows import as_table, count_rows, spread_rows
-from skprune._seen import SeenRows
-from skprune._typing import Seed
+from skprune.data.rows import as_table, count_rows, spread_rows
+from skprune.data.seen import SeenRows
+from skprune.data.target import Target
 from skprune.models import Adapter, Unwrapped, adapt, unwrap
 from skprune.result import Budget, Result
-from skprune.target import Target
 
 _CHECKED_ROWS = 64
 # Leaf indices for each row and tree: the model's, a twin's, mixed rows', and copies while cutting.

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from skprune._base.optional import is_from
 from skprune._compress.native import Builder
 from skprune._compress.tracks import Labelled
 from skprune._compress.twin import settings_of, train_like
-from skprune._optional import is_from
-from skprune._sizing import make_folds
 from skprune.models import adapt
+from skprune.sizing.members import make_folds
 
 Recipe = Callable[[Labelled], Any]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
-from skprune._typing import Array
-from skprune.trees.losses import Loss
+from skprune._base.typing import Array
+from skprune.losses.smooth import Loss
 
 # A rise in Brier score foretells one in error of about this much, with far less noise.
 _ERROR_PER_BRIER, _BRIER_SHARE = 0.7, 0.75

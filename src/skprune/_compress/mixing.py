@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skprune._rows import take_rows
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.rows import take_rows
 
 # The mean distance between the two, in a tree's order of its leaves.
 _REACH = 8

@@ -12,11 +12,11 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 
+from skprune._base.typing import Array
 from skprune._compress.reference import Reference
-from skprune._typing import Array
+from skprune.losses.links import apply_link
 from skprune.models import Unwrapped, calibration
 from skprune.trees.flat import Trees
-from skprune.trees.links import apply_link
 
 # The calibrator takes logarithms of the squeezed probabilities. Under this squeeze they are within
 # about 1% of linear in the scores.

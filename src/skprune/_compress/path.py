@@ -9,11 +9,11 @@ from math import ceil
 
 import numpy as np
 
-from skprune._clock import Clock
+from skprune._base.clock import Clock
+from skprune._base.threads import thread_map
+from skprune._base.typing import Array
 from skprune._compress.judging import Verdict
 from skprune._compress.tracks import Course, Track
-from skprune._threads import thread_map
-from skprune._typing import Array
 from skprune.trees.flat import Trees
 from skprune.trees.refit import Steps
 

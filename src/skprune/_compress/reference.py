@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.target import Target
+from skprune.losses.smooth import Loss, as_padded
 from skprune.models import Adapter
-from skprune.target import Target
 from skprune.trees.flat import Trees
-from skprune.trees.losses import Loss, as_padded
 
 # A forest's probability of 0 means only that no tree voted for the class.
 _ADDED_VOTES = 0.02

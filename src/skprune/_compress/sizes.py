@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skprune._base.typing import Array
 from skprune._compress.alternatives import simpler_models
 from skprune._compress.native import Builder
 from skprune._compress.path import Stage
 from skprune._compress.tracks import Labelled
-from skprune._typing import Array
-from skprune.front import Front, Point, undominated
+from skprune.data.front import Front, Point, undominated
 from skprune.models.base import pickled_size
 from skprune.result import Budget, Candidates, HeldOut, Result
 

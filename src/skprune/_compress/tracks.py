@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from skprune._base.typing import Array
 from skprune._compress.judging import Judge, implied_class_weights, temperature
 from skprune._compress.mixing import mixed_rows
 from skprune._compress.reference import Reference
 from skprune._compress.twin import grow_twin
-from skprune._rows import take_rows
-from skprune._sizing import make_folds
-from skprune._typing import Array
-from skprune.target import Target
+from skprune.data.rows import take_rows
+from skprune.data.target import Target
+from skprune.sizing.members import make_folds
 from skprune.trees.refit import Rows, Steps
 
 _FOLDS = 4

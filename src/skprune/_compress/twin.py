@@ -9,11 +9,11 @@ from typing import Any
 from sklearn import config_context
 from sklearn.base import clone
 
-from skprune._optional import is_from
-from skprune._rows import count_rows
+from skprune._base.optional import is_from
+from skprune.data.rows import count_rows
+from skprune.data.target import Target
 from skprune.models import Adapter, adapt
 from skprune.models.forest import ForestAdapter
-from skprune.target import Target
 
 _COUNTS = "n_estimators", "max_iter", "iterations", "num_boost_round", "num_trees"
 # The twin has the members that the model ended with, so it needs no stopping rule or side job.

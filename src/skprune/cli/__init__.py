@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import skprune
-from skprune._text import printable
 from skprune.cli import compress, demo, export, prune, report, select, study
+from skprune.reporting.text import printable
 
 _COMMANDS = (demo, prune, compress, select, report, export, study)
 _EXAMPLES = """\

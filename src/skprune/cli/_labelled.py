@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from skprune._measures import Subject
-from skprune._rows import take_rows
-from skprune._typing import Array
+from skprune._base.typing import Array
 from skprune.cli._output import say
+from skprune.data.rows import take_rows
 from skprune.io.columns import Columns, is_text
 from skprune.io.features import features_of
 from skprune.models import adapt
+from skprune.reporting.measures import Subject
 
 
 @dataclass(frozen=True, eq=False)

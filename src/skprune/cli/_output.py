@@ -10,8 +10,8 @@ from math import isfinite
 from pathlib import Path
 from typing import Any
 
-from skprune._optional import require
-from skprune._text import printable
+from skprune._base.optional import require
+from skprune.reporting.text import printable
 
 _JSON_VERSION = 1
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skprune._checks import listing
-from skprune._typing import Array
+from skprune._base.checks import listing
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
 from skprune.io._numbers import MISSING
 from skprune.io.columns import Columns, as_numbers
 from skprune.io.labels import spellings, value_of
-from skprune.pool import Pool
 
 _DROP = "If it is not a model's predictions, leave it out with --drop."
 # Whole numbers are labels, unless there are more than this many and few rows to each.

@@ -8,12 +8,12 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from skprune._measures import Subject
-from skprune._rows import spread_rows
 from skprune.cli._labelled import read_labelled
 from skprune.cli._output import check_outputs, check_report, say, show, working, wrote
+from skprune.data.rows import spread_rows
 from skprune.io.model_files import check_format, format_of, load_model, save_model
-from skprune.report import Report
+from skprune.reporting.measures import Subject
+from skprune.reporting.report import Report
 from skprune.result import Budget, Result
 
 _TIMED_ROWS = 10_000

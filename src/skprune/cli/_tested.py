@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from skprune._measures import Measures, losses_of
-from skprune._seen import SeenRows
-from skprune._typing import Array
+from skprune._base.typing import Array
 from skprune.cli._predictions import Predictions
-from skprune.front import Point
-from skprune.pool import Pool
-from skprune.report import Report, paired_interval
-from skprune.target import Target
+from skprune.data.front import Point
+from skprune.data.pool import Pool
+from skprune.data.seen import SeenRows
+from skprune.data.target import Target
+from skprune.reporting.measures import Measures, losses_of
+from skprune.reporting.report import Report, paired_interval
 
 
 def compare_subset(point: Point, chosen_on: Predictions, test: Predictions) -> Report:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from skprune._text import columns
+from skprune.reporting.text import columns
 
 HELP = "see prune and compress at work, on data that comes with scikit-learn"
 EXAMPLES = "  skprune demo"

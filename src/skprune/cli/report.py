@@ -2,9 +2,9 @@
 
 import argparse
 
-from skprune._text import paragraph
 from skprune.cli import _options
 from skprune.cli._output import check_outputs, check_report, show, working, wrote
+from skprune.reporting.text import paragraph
 
 HELP = "compare two saved models on test rows"
 DESCRIPTION = "Compare the size, speed and accuracy of two saved models, on the same test rows."
@@ -37,11 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     check_outputs([args.report], [args.before, args.after, args.table, args.chosen_on])
     check_report(args.report, plots=False)
-    from skprune._seen import SeenRows
     from skprune.cli._labelled import read_labelled
+    from skprune.data.seen import SeenRows
     from skprune.io import load_model
     from skprune.io.features import features_of
-    from skprune.report import compare
+    from skprune.reporting.report import compare
 
     with working():
         before, after = (load_model(name, trust=args.trust) for name in (args.before, args.after))

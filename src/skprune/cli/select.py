@@ -5,12 +5,12 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from skprune import _text
 from skprune.cli import _options
 from skprune.cli._output import check_outputs, check_report, say, show, wrote
+from skprune.reporting import text as _text
 
 if TYPE_CHECKING:
-    from skprune.front import Front, Point
+    from skprune.data.front import Front, Point
 
 HELP = "choose among models from a table of their predictions"
 DESCRIPTION = """\
@@ -48,8 +48,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     check_outputs([args.report], [args.table, args.test])
     check_report(args.report)
-    from skprune import _html, select
+    from skprune import select
     from skprune.cli._predictions import read_predictions
+    from skprune.reporting import html as _html
 
     rows = read_predictions(args.table, args)
     test = None if args.test is None else read_predictions(args.test, args, like=rows)

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from skprune._text import printable
+from skprune.reporting.text import printable
 
 HELP = "compare pruning methods on a folder of tables, as the PEP paper did"
 EXAMPLES = """\

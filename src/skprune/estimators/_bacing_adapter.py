@@ -9,14 +9,14 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from skprune._rows import count_rows, take_rows
-from skprune._typing import Array, Rows
+from skprune._base.typing import Array, Rows
+from skprune.data.pool import LazyRows, Pool
+from skprune.data.rows import count_rows, take_rows
+from skprune.data.target import Target
 from skprune.estimators._members import positive_scores, votes
 from skprune.models import Adapter, Overlap
 from skprune.models.base import pickled_size
 from skprune.objectives import Brier
-from skprune.pool import LazyRows, Pool
-from skprune.target import Target
 
 # These describe the training run, grow with its rows, and are untrue of a subset.
 _STALE = ("margins_", "costs_", "oob_curve_", "threshold_", "_seeds", "_fingerprints")

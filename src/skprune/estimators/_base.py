@@ -24,9 +24,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from skprune._checks import as_generator, check_amounts
-from skprune._rows import as_table, count_rows
-from skprune._typing import Array, Seed
+from skprune._base.checks import as_generator, check_amounts
+from skprune._base.typing import Array, Seed
+from skprune.data.rows import as_table, count_rows
 
 
 class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):

@@ -7,8 +7,8 @@ weights are v - s * mean.
 
 import numpy as np
 
-from skprune._jit import reduction_kernel, uint64
-from skprune._typing import Array
+from skprune._base.jit import reduction_kernel, uint64
+from skprune._base.typing import Array
 
 # The kernel returns to Python after reading about this many cells.
 _SLICE_CELLS = 5e7

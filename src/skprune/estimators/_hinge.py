@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.extmath import row_norms
 
-from skprune._typing import Array
+from skprune._base.typing import Array
 from skprune.estimators._dual_descent import descend
 from skprune.estimators._newton import minimise
 

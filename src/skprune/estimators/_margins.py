@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skprune._typing import Array
+from skprune._base.typing import Array
 from skprune.estimators._members import positive_scores, votes
 from skprune.objectives.lift import lift_at
 

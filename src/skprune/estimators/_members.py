@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
-from skprune._typing import Array
+from skprune._base.typing import Array
 from skprune.estimators.svm import LinearSVM
 
 _TREES = (DecisionTreeClassifier, ExtraTreeClassifier)

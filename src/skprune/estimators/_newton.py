@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from skprune._jit import reduction_kernel
-from skprune._typing import Array
+from skprune._base.jit import reduction_kernel
+from skprune._base.typing import Array
 
 # A wide band is easy to solve, and leads the way to a narrower one.
 _FIRST_WIDTH, _NARROWING, _WIDTH, _LEAST_WIDTH = 4.0, 0.4, 0.1, 1e-5

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skprune._checks import check_count, check_number
-from skprune._limits import check_memory
-from skprune._select import select
-from skprune._threads import thread_map
-from skprune._typing import Array
+from skprune._base.checks import check_count, check_number
+from skprune._base.limits import check_memory
+from skprune._base.threads import thread_map
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
 from skprune.estimators._members import SEEDS, Learner, positive_scores
 from skprune.objectives import Objective, as_objective
-from skprune.pool import Pool
 from skprune.search import SDP, ReduceError, Search, as_search
+from skprune.search.selection import select
 
 # Brier's penalty on small subsets. It is strong, because a few positives flatter them.
 PRIOR_ROWS = 3000

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from skprune._paths import Path, nodes_on
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.paths import Path, nodes_on
 
 _LEAST_SCORE = 1e-9
 

@@ -12,8 +12,8 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from skprune._checks import as_generator, check_amounts, check_count, listing, look_up
-from skprune._typing import Array, Seed
+from skprune._base.checks import as_generator, check_amounts, check_count, listing, look_up
+from skprune._base.typing import Array, Seed
 from skprune.estimators import _members
 from skprune.estimators._bacing_adapter import BacingAdapter, fingerprints
 from skprune.estimators._margins import COST_RULES, LiftMargins, VoteMargins

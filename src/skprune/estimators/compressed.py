@@ -6,8 +6,8 @@ from typing import Any
 
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
+from skprune._base.typing import Array, Seed
 from skprune._compress import compress
-from skprune._typing import Array, Seed
 from skprune.estimators._base import Smaller, SmallerClassifier, SmallerRegressor
 from skprune.result import Budget
 

@@ -12,10 +12,10 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from skprune._checks import as_generator, check_number, listing
-from skprune._paths import Path, Spelling, in_order, read_paths
-from skprune._threads import thread_map
-from skprune._typing import Array, Seed
+from skprune._base.checks import as_generator, check_number, listing
+from skprune._base.threads import thread_map
+from skprune._base.typing import Array, Seed
+from skprune.data.paths import Path, Spelling, in_order, read_paths
 from skprune.estimators import _members, _sharing
 from skprune.estimators._taxonomy import Taxonomy
 from skprune.estimators.svm import LinearSVM

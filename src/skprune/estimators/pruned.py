@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-from skprune._checks import as_generator, check_count, look_up
+from skprune._base.checks import as_generator, check_count, look_up
+from skprune._base.typing import Array, Seed
 from skprune._prune import prune
-from skprune._rows import take_rows
-from skprune._typing import Array, Seed
+from skprune.data.pool import Pool
+from skprune.data.rows import take_rows
+from skprune.data.target import Target
 from skprune.estimators._base import (
     Smaller,
     SmallerClassifier,
@@ -27,10 +29,8 @@ from skprune.models.majority import with_majority_vote
 from skprune.models.registry import adapter_class
 from skprune.models.wrappers import innermost
 from skprune.objectives import ObjectiveLike, as_objective
-from skprune.pool import Pool
 from skprune.result import Budget
 from skprune.search import SearchLike, as_search
-from skprune.target import Target
 
 _HELD_OUT = 0.25
 

@@ -16,9 +16,9 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from skprune._checks import as_generator, check_count, listing, look_up
-from skprune._threads import thread_map
-from skprune._typing import Array, Seed
+from skprune._base.checks import as_generator, check_count, listing, look_up
+from skprune._base.threads import thread_map
+from skprune._base.typing import Array, Seed
 from skprune.estimators import _members, _sharing
 from skprune.objectives import Brier, ObjectiveLike
 from skprune.search import SearchLike

@@ -13,8 +13,8 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skprune._checks import check_amounts, check_count, check_number, listing
-from skprune._typing import Array
+from skprune._base.checks import check_amounts, check_count, check_number, listing
+from skprune._base.typing import Array
 from skprune.estimators._hinge import PreparedRows
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from skprune._files import atomic_path
-from skprune._optional import require
-from skprune.export._c_header import c_header, checked_name
-from skprune.export._onnx import onnx_bytes
-from skprune.export._read import read_plan
+from skprune._base.files import atomic_path
+from skprune._base.optional import require
+from skprune.codegen.c_header import c_header, checked_name
+from skprune.codegen.onnx_graph import onnx_bytes
+from skprune.export._read import read_program
 
 __all__ = ["to_c", "to_onnx"]
 
@@ -47,7 +47,7 @@ def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: DTypeLike = "flo
     """
     require("onnx", "onnx")
     destination = _destination(path)
-    return _write(destination, onnx_bytes(read_plan(model, dtype)))
+    return _write(destination, onnx_bytes(read_program(model, dtype)))
 
 
 def to_c(
@@ -95,7 +95,7 @@ def to_c(
     """
     destination = _destination(path)
     prefix = checked_name(name, destination)
-    return _write(destination, c_header(read_plan(model, dtype), prefix).encode())
+    return _write(destination, c_header(read_program(model, dtype), prefix).encode())
 
 
 def _destination(path: str | os.PathLike[str]) -> Path:

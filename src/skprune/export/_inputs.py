@@ -12,7 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from skprune._typing import Array
+from skprune._base.typing import Array
 from skprune.trees.flat import Trees
 
 # Each column of their output rises with the same column of their input, and depends on no other.

@@ -1,4 +1,4 @@
-"""Compare a plan with its model, on the rows that are hardest to get right."""
+"""Compare a program with its model, on the rows that are hardest to get right."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from skprune._typing import Array
+from skprune._base.typing import Array
 from skprune.export import _inputs
-from skprune.export.plan import TOLERANCE, Plan
 from skprune.models import adapt
 from skprune.trees.flat import Trees
+from skprune.trees.program import TOLERANCE, Program
 
 _CHECKED_ROWS = 256
 
@@ -53,15 +53,15 @@ def probe_rows(all_trees: Sequence[Trees], n_rows: int) -> Array:
     return rows
 
 
-def check(plan: Plan, model: Any) -> None:
-    """Refuse a plan that does not give the model's own output."""
-    rows = probe_rows([part.trees for part in plan.parts], _CHECKED_ROWS)
+def check(program: Program, model: Any) -> None:
+    """Refuse a program that does not give the model's own output."""
+    rows = probe_rows([part.trees for part in program.parts], _CHECKED_ROWS)
     holed = np.where(np.random.default_rng(0).random(rows.shape) < 0.25, np.nan, rows)
     try:
-        wrong = _disagreements(plan, model, np.vstack([rows, holed]))
+        wrong = _disagreements(program, model, np.vstack([rows, holed]))
     except ValueError:
         # The model does not take NaN.
-        wrong = _disagreements(plan, model, rows)
+        wrong = _disagreements(program, model, rows)
     if wrong.any():
         raise ValueError(
             f"This {type(model).__name__} cannot be exported exactly: its trees, as skprune reads "
@@ -70,13 +70,13 @@ def check(plan: Plan, model: Any) -> None:
         )
 
 
-def _disagreements(plan: Plan, model: Any, rows: Array) -> Array:
-    """Whether the plan's output differs from the model's, for each row."""
-    planned, predicted = plan.predict(rows), ask(model, "predict", rows).ravel()
-    if plan.classes is None:
+def _disagreements(program: Program, model: Any, rows: Array) -> Array:
+    """Whether the program's output differs from the model's, for each row."""
+    planned, predicted = program.predict(rows), ask(model, "predict", rows).ravel()
+    if program.classes is None:
         # Some libraries add up their leaves in float32.
         return ~np.isclose(planned[:, 0], predicted, 0, TOLERANCE / 10 * np.abs(planned).max())
-    chosen = (planned * (predicted[:, None] == plan.classes)).sum(axis=1)
+    chosen = (planned * (predicted[:, None] == program.classes)).sum(axis=1)
     wrong: Array = chosen < planned.max(axis=1) - TOLERANCE
     if hasattr(model, "predict_proba") or is_bare(model):
         wrong |= ~np.isclose(planned, ask(model, "predict_proba", rows), 0, TOLERANCE).all(axis=1)

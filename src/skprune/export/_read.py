@@ -1,4 +1,4 @@
-"""Turn a fitted model into a plan."""
+"""Turn a fitted model into a program."""
 
 from __future__ import annotations
 
@@ -16,32 +16,33 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
-from skprune._typing import Array
+from skprune._base.typing import Array
 from skprune.estimators._base import Smaller
 from skprune.export import _inputs, _stages
 from skprune.export._probing import ask, check, is_bare, probe_rows
-from skprune.export.plan import Part, Plan, one_score
 from skprune.models import adapt
 from skprune.models.aligned import original
 from skprune.models.boosters.summed import BoosterAdapter
 from skprune.models.sklearn_trees import flatten
 from skprune.result import Result
 from skprune.trees.flat import Trees
+from skprune.trees.program import Column, Part, Program, one_score
 
 _SINGLE_TREES = DecisionTreeClassifier, DecisionTreeRegressor
 
 
 # The float next to a threshold of 0 is an underflow, which some programs set NumPy to raise on.
 @np.errstate(under="ignore")
-def read_plan(model: Any, dtype: Any) -> Plan:
+def read_program(model: Any, dtype: Any) -> Program:
     """What to export for `model`, taking rows of `dtype`. It has been checked against the model."""
     if dtype is None or dtype not in ("float32", "float64", np.float32, np.float64):
         raise ValueError(f"dtype must be 'float32' or 'float64'; got {dtype!r}.")
     model = _held(model)
     parts = _parts(model, np.dtype(dtype).type)
-    plan = Plan(tuple(parts), _classes(model), _feature_names(model))
-    check(plan, model)
-    return plan
+    names = _feature_names(model) or [None] * parts[0].trees.n_features
+    program = Program(tuple(parts), _classes(model), tuple(map(Column, names)))
+    check(program, model)
+    return program
 
 
 def _held(model: Any) -> Any:

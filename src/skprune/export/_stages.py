@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from skprune._typing import Array
-from skprune.export.plan import LOG_GUARD, ROUNDING, TOLERANCE, Part, Step, affine
+from skprune._base.typing import Array
 from skprune.trees.flat import Trees
+from skprune.trees.program import LOG_GUARD, ROUNDING, TOLERANCE, Part, Step, affine
 
 _COMPLEMENT, _SOFTMAX = Step("complement"), Step("softmax")
 

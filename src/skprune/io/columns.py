@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from skprune._checks import check_amounts, listing
-from skprune._typing import Array
+from skprune._base.checks import check_amounts, listing
+from skprune._base.typing import Array
 from skprune.io._numbers import MISSING
 from skprune.io.labels import loose_name, spellings, value_of
 from skprune.io.tables import read_table

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skprune._optional import is_from
+from skprune._base.optional import is_from
 from skprune.models import unwrap
 
 

@@ -16,9 +16,9 @@ from zipfile import ZIP_DEFLATED
 import joblib
 import pandas as pd
 
-from skprune._checks import listing
-from skprune._files import atomic_path
-from skprune._optional import is_from, require
+from skprune._base.checks import listing
+from skprune._base.files import atomic_path
+from skprune._base.optional import is_from, require
 from skprune.io._safe_types import SAFE_TYPES
 
 # Pickle's own mark, and those of the compressors that joblib offers.

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skprune._optional import require
+from skprune._base.optional import require
 from skprune.io._header import Header, find_header
 from skprune.io._numbers import as_double, decimal_marks
 from skprune.io.labels import loose_name

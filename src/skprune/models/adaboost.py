@@ -12,16 +12,16 @@ from scipy import special
 from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skprune._labels import encode
-from skprune._rows import count_rows, take_rows
-from skprune._typing import Array, Rows
+from skprune._base.typing import Array, Rows
+from skprune.data.labels import encode
+from skprune.data.pool import LazyRows, Pool
+from skprune.data.rows import count_rows, take_rows
+from skprune.data.target import Target
+from skprune.losses.links import Link, apply_link
 from skprune.models.base import Adapter, Overlap, pickled_size
 from skprune.models.members import trees_saw_every_row
 from skprune.models.sklearn_trees import flatten, leaves_of, plain_trees
-from skprune.pool import LazyRows, Pool
-from skprune.target import Target
 from skprune.trees.flat import Trees
-from skprune.trees.links import Link, apply_link
 
 _LEAST_REPLAYED, _MOST_REPLAYED = 4, 10
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, LabelEncoder, OneHotEncoder
 from sklearn.utils import Bunch
 
-from skprune._typing import Array
+from skprune._base.typing import Array
 
 _MEMBER_STEP = "unaligned_member"
 # The exponential of minus this is exactly 0.

@@ -11,14 +11,14 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skprune._rows import count_rows, take_rows
-from skprune._threads import thread_map
-from skprune._typing import Array, Rows
+from skprune._base.threads import thread_map
+from skprune._base.typing import Array, Rows
+from skprune.data.pool import BLOCK_CELLS, LazyRows, Pool
+from skprune.data.rows import count_rows, take_rows
+from skprune.data.target import Target
 from skprune.models.base import Adapter, Overlap, pickled_size
 from skprune.models.overlap import overlap_of_members, overlap_of_trees
 from skprune.models.sklearn_trees import among_all_nodes, cut_estimator, flatten, plain_trees
-from skprune.pool import BLOCK_CELLS, LazyRows, Pool
-from skprune.target import Target
 from skprune.trees.flat import Trees
 
 # These describe the training run, grow with its rows, and are untrue of a subset.

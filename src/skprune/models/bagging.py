@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.utils.validation import validate_data
 
-from skprune._rows import count_rows, take_rows
-from skprune._typing import Array, Rows
+from skprune._base.typing import Array, Rows
+from skprune.data.pool import LazyRows, Pool
+from skprune.data.rows import count_rows, take_rows
 from skprune.models.bagged import BaggedAdapter
 from skprune.models.sklearn_trees import leaves_of
-from skprune.pool import LazyRows, Pool
 
 
 class BaggingAdapter(BaggedAdapter):

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.pool import LazyRows, Pool
+from skprune.data.target import Target
 from skprune.objectives import Objective
-from skprune.pool import LazyRows, Pool
-from skprune.target import Target
 from skprune.trees.flat import Trees
 
 

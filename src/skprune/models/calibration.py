@@ -11,11 +11,11 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 
-from skprune._checks import listing
-from skprune._rows import count_rows
-from skprune._typing import Array
+from skprune._base.checks import listing
+from skprune._base.typing import Array
+from skprune.data.rows import count_rows
+from skprune.data.target import Target
 from skprune.models.bagged import BaggedAdapter
-from skprune.target import Target
 
 # These use `classes_` only to name their columns.
 _RELABELLED = (

@@ -11,8 +11,8 @@ from sklearn.ensemble import (
 )
 from sklearn.utils import check_array
 
-from skprune._rows import take_rows
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.rows import take_rows
 from skprune.models.bagged import BaggedAdapter
 from skprune.trees.deep import apply_tree
 

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from skprune._lazy import from_bits
-from skprune._rows import take_rows
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.lazy import from_bits
+from skprune.data.pool import Pool
+from skprune.data.rows import take_rows
+from skprune.data.target import Target
 from skprune.models.adaboost import AdaBoostAdapter
 from skprune.models.bagged import BaggedAdapter
 from skprune.models.bagging import BaggingAdapter
@@ -18,8 +20,6 @@ from skprune.models.forest import ForestAdapter
 from skprune.models.members import count_nodes
 from skprune.models.overlap import overlap_of_members, overlap_of_trees
 from skprune.objectives import Brier
-from skprune.pool import Pool
-from skprune.target import Target
 from skprune.trees.flat import Trees
 
 # With less of a class than this out of bag, its rows would have almost no say in the search.

@@ -12,15 +12,15 @@ from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import check_array
 
-from skprune._labels import encode
-from skprune._rows import count_rows, spread_rows, take_rows
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.labels import encode
+from skprune.data.pool import Pool
+from skprune.data.rows import count_rows, spread_rows, take_rows
+from skprune.data.target import Target
 from skprune.models.aligned import original
 from skprune.models.base import Adapter
 from skprune.models.overlap import covers, overlap_of_trees
 from skprune.models.wrappers import Unwrapped, unwrap
-from skprune.pool import Pool
-from skprune.target import Target
 
 TREES = DecisionTreeClassifier, DecisionTreeRegressor
 

@@ -9,12 +9,12 @@ import numpy as np
 from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
-from skprune._rows import spread_rows
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.rows import spread_rows
+from skprune.data.target import Target
 from skprune.models.base import Adapter, Overlap, pickled_size
 from skprune.models.members import count_nodes, was_trained_on
-from skprune.pool import Pool
-from skprune.target import Target
 
 _TIMED_ROWS = 1000
 

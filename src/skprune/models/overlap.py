@@ -18,11 +18,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from skprune._lazy import from_bits, read_rows
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.lazy import from_bits, read_rows
+from skprune.data.pool import LazyRows, Pool
+from skprune.data.target import Target
 from skprune.models.base import Overlap
-from skprune.pool import LazyRows, Pool
-from skprune.target import Target
 
 Leaves = Callable[[], Iterator[Array]]
 Bags = Callable[[], Iterator[Array] | None]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.losses.links import Link
 from skprune.trees.deep import apply_tree
 from skprune.trees.flat import Trees
-from skprune.trees.links import Link
 
 _NO_CHILD, _UNDEFINED = -1, -2
 

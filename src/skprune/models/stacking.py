@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.ensemble import StackingClassifier, StackingRegressor
 from sklearn.utils import check_array
 
-from skprune._rows import count_rows, take_rows
-from skprune._typing import Array, Rows
+from skprune._base.typing import Array, Rows
+from skprune.data.pool import LazyRows, Pool
+from skprune.data.rows import count_rows, take_rows
+from skprune.losses.links import Link, apply_link
 from skprune.models.named import NamedAdapter
-from skprune.pool import LazyRows, Pool
-from skprune.trees.links import Link, apply_link
 
 
 class StackingAdapter(NamedAdapter):

@@ -9,12 +9,12 @@ from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from skprune._checks import listing
-from skprune._rows import count_rows, take_rows
-from skprune._typing import Array, Rows
+from skprune._base.checks import listing
+from skprune._base.typing import Array, Rows
+from skprune.data.pool import Kind, LazyRows, Pool
+from skprune.data.rows import count_rows, take_rows
 from skprune.models.aligned import aligned, fitted_voting
 from skprune.models.named import NamedAdapter
-from skprune.pool import Kind, LazyRows, Pool
 
 # A member of weight 0 gets this share of the largest, so that every subset has a mean.
 _NO_SAY = 1e-12

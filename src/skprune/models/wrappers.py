@@ -15,11 +15,11 @@ from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.models import calibration
 from skprune.models.base import Adapter, Overlap
-from skprune.pool import Pool
-from skprune.target import Target
 
 # A search records its candidates here, and a candidate may be a fitted model.
 _SEARCH_RECORDS = ("param_grid", "param_distributions", "best_params_", "cv_results_")

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
-from skprune._checks import look_up
-from skprune._typing import Array
+from skprune._base.checks import look_up
+from skprune._base.typing import Array
 from skprune.objectives.balance import BalancedError
 from skprune.objectives.base import Cursor, Objective, Scorer
 from skprune.objectives.custom import CustomObjective

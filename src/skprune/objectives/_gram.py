@@ -6,8 +6,8 @@ keeps Gx, so a flip costs a few operations however many rows there are.
 
 import numpy as np
 
-from skprune._jit import helper, int64, kernel
-from skprune._typing import Array
+from skprune._base.jit import helper, int64, kernel
+from skprune._base.typing import Array
 from skprune.objectives.base import LEAST_LEFT, Cursor, Scorer
 
 

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from skprune._jit import int64, kernel
-from skprune._typing import Array
+from skprune._base.jit import int64, kernel
+from skprune._base.typing import Array
 from skprune.objectives.base import Cursor, Scorer
 
 #: Work on a subset grows with the cube of its size, and is slight up to this one.

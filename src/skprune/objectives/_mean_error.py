@@ -9,13 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from skprune._jit import helper, kernel, uint64
-from skprune._typing import Array
+from skprune._base.jit import helper, kernel, uint64
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._plurality import TiePrices
 from skprune.objectives._sums import SumScorer, check_room
 from skprune.objectives.base import REACH
-from skprune.pool import Pool
-from skprune.target import Target
 
 # Mean probabilities this close are tied: the order of a sum must not decide a row.
 TIE = 1e-9

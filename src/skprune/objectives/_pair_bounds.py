@@ -7,8 +7,8 @@ the whole numbers that pure leaves add up to lie on its points.
 
 import numpy as np
 
-from skprune._jit import helper, int32, kernel
-from skprune._typing import Array
+from skprune._base.jit import helper, int32, kernel
+from skprune._base.typing import Array
 
 _MOST_POINTS = 2**15
 # Many rows score exactly 0 or 1, and would queue for one slot. They take turns at this many.

@@ -8,12 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from skprune._jit import kernel, uint64
-from skprune._typing import Array
+from skprune._base.jit import kernel, uint64
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._pair_bounds import pair_bounds
 from skprune.objectives._sums import SumScorer, read_shares
-from skprune.pool import Pool
-from skprune.target import Target
 
 # Scores that crowd into few buckets, so that a row takes more steps than this, are sorted instead.
 _MOST_STEPS_A_ROW = 12

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skprune._exact import as_integers
-from skprune._jit import helper, int16, int64, kernel, uint64
-from skprune._typing import Array
+from skprune._base.exact import as_integers
+from skprune._base.jit import helper, int16, int64, kernel, uint64
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._walk import list_flips, lock_best
 from skprune.objectives.base import VOTE_EFFORT, Cursor, Scorer
-from skprune.pool import Pool
-from skprune.target import Target
 
 # Ties among up to this many classes are priced exactly; wider ones to eight digits.
 _WIDEST_EXACT_TIE = 18

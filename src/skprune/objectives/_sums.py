@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from skprune._jit import kernel
-from skprune._limits import check_memory
-from skprune._typing import Array
+from skprune._base.jit import kernel
+from skprune._base.limits import check_memory
+from skprune._base.typing import Array
+from skprune.data.pool import Pool, add_up
 from skprune.objectives.base import LEAST_LEFT, Cursor, Scorer
-from skprune.pool import Pool, add_up
 
 # The Python around one step of a walk, or around scoring one subset.
 _CALL_EFFORT = 1.5e4

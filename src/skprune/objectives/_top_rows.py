@@ -6,12 +6,12 @@ so far, and only the rows that a flip could bring into it are ranked. A cut outs
 
 import numpy as np
 
-from skprune._jit import reduction_kernel, uint64
-from skprune._typing import Array
+from skprune._base.jit import reduction_kernel, uint64
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._sums import SumScorer, read_shares
 from skprune.objectives.base import REACH
-from skprune.pool import Pool
-from skprune.target import Target
 
 # The band reaches this share of a member's say beyond the cuts seen.
 _MARGIN = 1 / 32

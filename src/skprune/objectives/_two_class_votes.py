@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skprune._exact import as_integers
-from skprune._jit import helper, int64, kernel, popcount, uint64
-from skprune._lazy import pack_words
-from skprune._typing import Array
+from skprune._base.exact import as_integers
+from skprune._base.jit import helper, int64, kernel, popcount, uint64
+from skprune._base.typing import Array
+from skprune.data.lazy import pack_words
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._walk import list_flips, lock_best
 from skprune.objectives.base import VOTE_EFFORT, Cursor, Scorer
-from skprune.pool import Pool
-from skprune.target import Target
 
 # Scratch rows, stored before the bit planes in one array.
 _CARRY, _BELOW, _LEVEL, _NEAR, _NEAR_WORDS, _PLANES = range(6)

@@ -5,8 +5,8 @@ They are compiled into kernels in other files: after editing them, delete numba'
 
 import numpy as np
 
-from skprune._jit import kernel
-from skprune._typing import Array
+from skprune._base.jit import kernel
+from skprune._base.typing import Array
 
 
 @kernel

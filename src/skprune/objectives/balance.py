@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skprune._checks import listing
-from skprune._typing import Array
+from skprune._base.checks import listing
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives.base import Objective, Scorer
 from skprune.objectives.error import Error
-from skprune.pool import Pool
-from skprune.target import Target
 
 
 def classes_present(target: Target) -> Array:

@@ -14,11 +14,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from skprune._typing import Array
-from skprune.front import Point
+from skprune._base.typing import Array
+from skprune.data.front import Point
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._walk import list_flips, lock_best
-from skprune.pool import Pool
-from skprune.target import Target
 
 # Compiled code returns to Python about this often, so that Ctrl-C and time limits are prompt.
 SLICE_NANOSECONDS = 5e7

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives.base import Objective
-from skprune.pool import Pool
-from skprune.target import Target
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._mean_error import TIE, ManyClassMeanScorer, TwoClassMeanScorer
 from skprune.objectives._plurality import PluralityScorer
 from skprune.objectives._two_class_votes import TwoClassScorer
 from skprune.objectives.base import Objective, Scorer
-from skprune.pool import Pool
-from skprune.target import Target
 
 # Rows are packed 64 to a word by weight, which pays only while weights take few values.
 _MOST_WEIGHT_GROUPS = 32

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skprune._checks import check_amounts, check_number, listing
-from skprune._typing import Array
+from skprune._base.checks import check_amounts, check_number, listing
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._top_rows import TopRowsScorer
 from skprune.objectives.balance import check_two_classes, classes_present
 from skprune.objectives.base import Objective, Scorer
-from skprune.pool import Pool
-from skprune.target import Target
 
 
 def lift_at(

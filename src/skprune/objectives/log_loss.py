@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skprune._jit import helper, reduction_kernel
-from skprune._typing import Array
+from skprune._base.jit import helper, reduction_kernel
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._sums import SumScorer, read_shares
 from skprune.objectives.base import Objective, Scorer
-from skprune.pool import Pool
-from skprune.target import Target
 
 _FLOOR = float(np.finfo(np.float64).eps)
 # A product of 16 probabilities of at least the floor cannot underflow.

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from skprune._jit import int16, int32, kernel, reduction_kernel
-from skprune._typing import Array
+from skprune._base.jit import int16, int32, kernel, reduction_kernel
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._sums import SumCursor, SumScorer, check_room
 from skprune.objectives.base import Cursor, Objective, Scorer
-from skprune.pool import Pool
-from skprune.target import Target
 
 # Two rounded numbers of at most this size add up within 16 bits, and 2^16 such sums within 32.
 _LEVELS, _RUN = 2**14 - 1, 2**16

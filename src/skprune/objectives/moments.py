@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skprune._jit import kernel, popcount
-from skprune._lazy import pack_words
-from skprune._limits import check_memory
-from skprune._typing import Array
-from skprune.pool import Pool
-from skprune.target import Target
+from skprune._base.jit import kernel, popcount
+from skprune._base.limits import check_memory
+from skprune._base.typing import Array
+from skprune.data.lazy import pack_words
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 
 # Matrices alive at once: one a fold, and those being added up or searched.
 _COPIES = 10

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skprune._checks import check_number
-from skprune._typing import Array
+from skprune._base.checks import check_number
+from skprune._base.typing import Array
+from skprune.data.target import Target
 from skprune.objectives.base import Objective
-from skprune.target import Target
 
 
 @dataclass(frozen=True)

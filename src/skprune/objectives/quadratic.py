@@ -7,15 +7,15 @@ from operator import add
 
 import numpy as np
 
-from skprune._checks import check_number
-from skprune._typing import Array
-from skprune.front import Point
+from skprune._base.checks import check_number
+from skprune._base.typing import Array
+from skprune.data.front import Point
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._gram import GramScorer
 from skprune.objectives.balance import balanced, check_two_classes, classes_present
 from skprune.objectives.base import Objective, Scorer
 from skprune.objectives.moments import Moments
-from skprune.pool import Pool
-from skprune.target import Target
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,15 @@ from operator import add
 
 import numpy as np
 
-from skprune._limits import check_memory
-from skprune._threads import thread_map
-from skprune._typing import Array
+from skprune._base.limits import check_memory
+from skprune._base.threads import thread_map
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._least_squares import LeastSquaresScorer
 from skprune.objectives.base import Objective, Scorer
 from skprune.objectives.log_loss import LogLoss
 from skprune.objectives.quadratic import MSE, Quadratic
-from skprune.pool import Pool
-from skprune.target import Target
 
 # A few rounds stray far from the whole model, so the curvature is taken on softened scores.
 _TEMPERATURE = 2

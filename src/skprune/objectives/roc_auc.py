@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives._pairs import PairScorer, misranked_share
 from skprune.objectives._sums import SumCursor, check_room
 from skprune.objectives.balance import check_two_classes, classes_present
 from skprune.objectives.base import Cursor, Objective, Scorer
-from skprune.pool import Pool
-from skprune.target import Target
 
 # On fewer rows, bounding a walk's flips costs more than it saves.
 _LEAST_ROWS_SCREENED = 512

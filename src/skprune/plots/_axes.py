@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from skprune._optional import require
-from skprune._text import printable
+from skprune._base.optional import require
+from skprune.reporting.text import printable
 
 BLUE, ORANGE, GREY, INK = "#1f6fb2", "#d95f02", "#8a939e", "#1c2430"
 _LONGEST_LABEL = 40

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skprune import _text
-from skprune._optional import require
-from skprune._typing import Array
-from skprune.front import Front
+from skprune._base.optional import require
+from skprune._base.typing import Array
+from skprune.data.front import Front
 from skprune.plots._axes import BLUE, GREY, INK, ORANGE, axes, literal, tidy
+from skprune.reporting import text as _text
 
 if TYPE_CHECKING:
     from skprune.result import HeldOut, Result

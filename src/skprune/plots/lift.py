@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skprune._typing import Array
+from skprune._base.typing import Array
 from skprune.metrics import lift_curve, lift_score, positive_response
 from skprune.plots._axes import GREY, axes, literal, tidy
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skprune import _text
-from skprune._measures import squared_errors
-from skprune._optional import require
-from skprune._rows import as_table, count_rows, spread_rows
-from skprune._typing import Array
-from skprune.front import Point
+from skprune._base.optional import require
+from skprune._base.typing import Array
+from skprune.data.front import Point
+from skprune.data.pool import Pool
+from skprune.data.rows import as_table, count_rows, spread_rows
+from skprune.data.target import Target
 from skprune.models import adapt, unwrap
 from skprune.plots._axes import BLUE, GREY, ORANGE, axes, literal, tidy
-from skprune.pool import Pool
-from skprune.target import Target
+from skprune.reporting import text as _text
+from skprune.reporting.measures import squared_errors
 
 if TYPE_CHECKING:
     from skprune.result import Result

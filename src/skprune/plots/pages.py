@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skprune import _text
-from skprune._html import Html, element, figure, page, table
-from skprune._optional import require
-from skprune.front import Front, Point
+from skprune._base.optional import require
+from skprune.data.front import Front, Point
+from skprune.data.pool import Pool
 from skprune.plots.front import FrontDisplay
 from skprune.plots.members import MembersDisplay
-from skprune.pool import Pool
-from skprune.report import Report
+from skprune.reporting import text as _text
+from skprune.reporting.html import Html, element, figure, page, table
+from skprune.reporting.report import Report
 
 if TYPE_CHECKING:
     from skprune.result import Result

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from skprune._checks import look_up
+from skprune._base.checks import look_up
 from skprune.search.base import Problem, Proposals, Search
 from skprune.search.caruana import Caruana
 from skprune.search.diverse import Diverse

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skprune._jit import helper, kernel
-from skprune._typing import Array
+from skprune._base.jit import helper, kernel
+from skprune._base.typing import Array
 
 # Slots of `Archive.status`.
 SIZE, WANTS_OFFERS, N_WANTED, MOTHER, FATHER = range(5)

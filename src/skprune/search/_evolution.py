@@ -8,8 +8,8 @@ from math import ceil, inf, log
 
 import numpy as np
 
-from skprune._exact import as_integers
-from skprune._typing import Array
+from skprune._base.exact import as_integers
+from skprune._base.typing import Array
 from skprune.objectives.base import SLICE_NANOSECONDS
 from skprune.search import _archive
 from skprune.search._archive import Archive, Draws, Memory

@@ -15,7 +15,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import eigvalsh, lapack
 
-from skprune._typing import Array
+from skprune._base.typing import Array
 
 _TOLERANCE = 1e-5
 _MOST_ITERATIONS = 100

@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from skprune._clock import Clock
-from skprune._typing import Array
-from skprune.front import Point, undominated
+from skprune._base.clock import Clock
+from skprune._base.typing import Array
+from skprune.data.front import Point, undominated
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives import Objective, Scorer
-from skprune.pool import Pool
-from skprune.target import Target
 
 # A search with no stated budget does at most this much work, in the units of `Scorer.effort`.
 DEFAULT_EFFORT = 6e9

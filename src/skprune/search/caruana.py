@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skprune._checks import check_count, check_number
-from skprune.front import undominated
+from skprune._base.checks import check_count, check_number
+from skprune.data.front import undominated
+from skprune.data.pool import Pool
 from skprune.objectives import Objective
-from skprune.pool import Pool
 from skprune.search.base import Problem, Proposals, Search
 from skprune.search.greedy import Growth, best_alone, lowest_loss
 

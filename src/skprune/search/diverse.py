@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from skprune._checks import check_number
-from skprune._typing import Array
+from skprune._base.checks import check_number
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
 from skprune.objectives import Cursor, Objective, Scorer
-from skprune.pool import Pool
 from skprune.search.base import Problem, Proposals, Search
 from skprune.search.pep import PEP
 from skprune.search.votes import Votes, check_votes

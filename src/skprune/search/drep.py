@@ -7,8 +7,8 @@ from math import ceil
 
 import numpy as np
 
-from skprune._checks import check_number
-from skprune._typing import Array
+from skprune._base.checks import check_number
+from skprune._base.typing import Array
 from skprune.search.base import Problem, Proposals
 from skprune.search.greedy import Growth, VoteOrdering, prefixes
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skprune.front import undominated
+from skprune.data.front import undominated
+from skprune.data.pool import Pool
 from skprune.objectives import Objective
 from skprune.objectives.base import SLICE_NANOSECONDS
-from skprune.pool import Pool
 from skprune.search.base import Problem, Proposals, Search
 
 MOST_MEMBERS = 24

@@ -10,11 +10,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skprune._checks import check_count
-from skprune._typing import Array
-from skprune.front import undominated
+from skprune._base.checks import check_count
+from skprune._base.typing import Array
+from skprune.data.front import undominated
+from skprune.data.pool import Pool
 from skprune.objectives import Objective
-from skprune.pool import Pool
 from skprune.search.base import Problem, Proposals, Search, along
 from skprune.search.votes import RightSums, Tally, Votes, check_fresh, check_votes
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from skprune._checks import look_up
-from skprune._typing import Array
+from skprune._base.checks import look_up
+from skprune._base.typing import Array
 from skprune.search.greedy import Growth, VoteOrdering
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skprune._checks import check_number, look_up
-from skprune._typing import Array
+from skprune._base.checks import check_number, look_up
+from skprune._base.typing import Array
 from skprune.search.greedy import Growth, VoteOrdering
 
 

@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from skprune._checks import look_up
-from skprune._limits import check_memory
-from skprune._typing import Array
+from skprune._base.checks import look_up
+from skprune._base.limits import check_memory
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.objectives.moments import weighted_products
-from skprune.pool import Pool
-from skprune.target import Target
 
 NORMALISATIONS = dict.fromkeys(("mean", "min"))
 

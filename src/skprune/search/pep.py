@@ -9,10 +9,10 @@ from typing import Literal
 import numpy as np
 from joblib import effective_n_jobs
 
-from skprune._checks import check_count, check_number
-from skprune._jit import helper, kernel
-from skprune._threads import thread_map
-from skprune._typing import Array
+from skprune._base.checks import check_count, check_number
+from skprune._base.jit import helper, kernel
+from skprune._base.threads import thread_map
+from skprune._base.typing import Array
 from skprune.search._evolution import Breeding, Evolution, published_iterations
 from skprune.search.base import DEFAULT_EFFORT, Problem, Proposals, Search
 from skprune.search.greedy import prefixes

@@ -5,7 +5,7 @@ from math import ceil, e, inf
 
 import numpy as np
 
-from skprune._checks import check_count, look_up
+from skprune._base.checks import check_count, look_up
 from skprune.search._evolution import CROSSOVERS, Breeding, Evolution
 from skprune.search.base import Problem, Proposals, Search
 

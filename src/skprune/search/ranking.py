@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skprune._jit import kernel
-from skprune._typing import Array
-from skprune.pool import Pool
+from skprune._base.jit import kernel
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
 from skprune.search.base import Problem, Proposals
 from skprune.search.greedy import Growth, VoteOrdering
 from skprune.search.votes import RightSums, Votes

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skprune._typing import Array
+from skprune._base.typing import Array
 from skprune.search.base import Problem, Proposals
 from skprune.search.greedy import Growth, Ordering, best_alone, prefixes
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skprune._checks import as_generator, check_count, look_up
-from skprune._clock import Clock
-from skprune._jit import helper, kernel
-from skprune._threads import thread_map
-from skprune._typing import Array, Seed
+from skprune._base.checks import as_generator, check_count, look_up
+from skprune._base.clock import Clock
+from skprune._base.jit import helper, kernel
+from skprune._base.threads import thread_map
+from skprune._base.typing import Array, Seed
+from skprune.data.pool import Pool
 from skprune.objectives import Objective
-from skprune.pool import Pool
 from skprune.search._relaxation import Relaxation
 from skprune.search.base import Problem, Proposals, Search
 from skprune.search.overlaps import NORMALISATIONS, Overlaps

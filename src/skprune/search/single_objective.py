@@ -5,8 +5,8 @@ from math import inf
 
 import numpy as np
 
-from skprune._checks import check_count
-from skprune._typing import Array
+from skprune._base.checks import check_count
+from skprune._base.typing import Array
 from skprune.search._evolution import Breeding, Evolution, draw_mutations, published_iterations
 from skprune.search.base import Problem, Proposals, Search
 

@@ -8,12 +8,12 @@ from math import ceil, lcm, log2
 
 import numpy as np
 
-from skprune._exact import as_integers
-from skprune._jit import kernel, popcount, reduction_kernel, uint64
-from skprune._limits import check_memory
-from skprune._typing import Array
-from skprune.pool import Pool
-from skprune.target import Target
+from skprune._base.exact import as_integers
+from skprune._base.jit import kernel, popcount, reduction_kernel, uint64
+from skprune._base.limits import check_memory
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 
 # Ties among up to this many classes are shared out exactly; wider ones to six digits.
 _WIDEST_EXACT_TIE = 16

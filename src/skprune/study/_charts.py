@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skprune._optional import require
+from skprune._base.optional import require
 
 _BAR_COLOURS = ("#2a6fb0", "#d9a05b")
 _MARKERS = "osD^v<>PX"

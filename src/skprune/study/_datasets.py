@@ -15,8 +15,8 @@ import pandas as pd
 from pandas.api import types
 from sklearn import datasets
 
-from skprune._checks import listing
-from skprune._typing import Array
+from skprune._base.checks import listing
+from skprune._base.typing import Array
 from skprune.io import read_table
 from skprune.study._digest import digest
 

@@ -13,8 +13,8 @@ import numpy as np
 from sklearn import clone
 from sklearn.tree import DecisionTreeClassifier
 
-from skprune._typing import Array, Rows
-from skprune.pool import Pool
+from skprune._base.typing import Array, Rows
+from skprune.data.pool import Pool
 
 
 @dataclass(frozen=True, eq=False)

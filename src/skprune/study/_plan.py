@@ -11,16 +11,16 @@ from sklearn import clone
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.tree import DecisionTreeClassifier
 
-from skprune._checks import check_count, look_up
-from skprune._select import checked_pairing
-from skprune._typing import Array
-from skprune.pool import Pool
+from skprune._base.checks import check_count, look_up
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.search import EA, METHODS, PEP, Search
 from skprune.search._evolution import published_iterations
+from skprune.search.selection import checked_pairing
 from skprune.study._datasets import Dataset
 from skprune.study._digest import digest, library, own_code, version
 from skprune.study._growing import GROWERS, pruned_tree
-from skprune.target import Target
 
 #: The version of the files that a study writes. Raise it when a task's numbers would change, too.
 FORMAT = 1

@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from skprune import _html
-from skprune._html import Html, element
+from skprune.reporting import html as _html
+from skprune.reporting.html import Html, element
 from skprune.study._charts import rank_chart, sweep_chart
 from skprune.study._published import LABELS, published_table
 from skprune.study._results import Study

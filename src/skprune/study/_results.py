@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from skprune._checks import look_up
-from skprune._files import atomic_path
+from skprune._base.checks import look_up
+from skprune._base.files import atomic_path
 from skprune.study._statistics import compare_means, compare_repeats
 
 COLUMNS = ["dataset", "repeat", "method", "test_error", "size", "seconds"]

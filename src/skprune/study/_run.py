@@ -13,9 +13,9 @@ import pandas as pd
 from joblib import effective_n_jobs
 from tqdm import tqdm
 
-from skprune._checks import listing
-from skprune._optional import require
-from skprune._text import printable
+from skprune._base.checks import listing
+from skprune._base.optional import require
+from skprune.reporting.text import printable
 from skprune.study._datasets import Data, Dataset, Reader, find_readers
 from skprune.study._plan import FORMAT, Methods, Plan, as_list, check_required_count
 from skprune.study._report import write_report

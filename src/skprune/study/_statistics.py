@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from skprune._checks import look_up
+from skprune._base.checks import look_up
 
 LEVEL = 0.05
 # Means that agree this far differ only by the order in which they were summed.

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from skprune._files import atomic_path
+from skprune._base.files import atomic_path
 from skprune.study._datasets import Dataset
 from skprune.study._digest import digest, own_code
 from skprune.study._plan import FORMAT, Plan

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from skprune._select import select
-from skprune._typing import Array
-from skprune.pool import Pool
+from skprune._base.typing import Array
+from skprune.data.pool import Pool
 from skprune.search import Search
+from skprune.search.selection import select
 from skprune.study._datasets import Dataset
 from skprune.study._growing import grow, vote
 from skprune.study._plan import Plan

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from joblib import Parallel, delayed, effective_n_jobs
 
-from skprune._optional import require
+from skprune._base.optional import require
 from skprune.study._datasets import Dataset
 from skprune.study._plan import Plan
 from skprune.study._task import Outcome, Task, perform

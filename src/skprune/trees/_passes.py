@@ -12,8 +12,8 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from skprune._jit import helper, kernel
-from skprune._typing import Array
+from skprune._base.jit import helper, kernel
+from skprune._base.typing import Array
 
 LANES = 8
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skprune._jit import kernel
-from skprune._typing import Array
+from skprune._base.jit import kernel
+from skprune._base.typing import Array
 from skprune.trees.flat import Trees
 
 # A tree costs this many splits besides its own. It saves bytes and time, and no accuracy.

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from skprune._jit import kernel, uint64
-from skprune._typing import Array
+from skprune._base.jit import kernel, uint64
+from skprune._base.typing import Array
 
 _RUN, _FIRST_STEPS, _LATER_STEPS = 128, 6, 3
 # With fewer rows, copying the tree costs more than it saves.

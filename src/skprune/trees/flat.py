@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from skprune._jit import kernel
-from skprune._typing import Array
-from skprune.trees.links import Link
-from skprune.trees.links import apply_link as apply_link  # results pickled by 0.1.0 look here
+from skprune._base.jit import kernel
+from skprune._base.typing import Array
+from skprune.losses.links import Link
+from skprune.losses.links import apply_link as apply_link  # results pickled by 0.1.0 look here
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +43,12 @@ class Trees:
         The adapter's own numbers for them. Cutting keeps these, so that an adapter can rebuild by
         copying each remaining split, of whatever kind, from the original.
     offset : float64 array of shape (outputs,)
+    category_set : int array of shape (nodes,)
+        For a split on categories, its row of `category_sets`; otherwise -1.
+    category_sets : bool array of shape (sets, codes)
+        The codes that go left. Any other number goes right, and NaN follows `missing_left`.
+    n_categories : int array of shape (features,)
+        How many codes, from 0, a categorical feature has; 0 for a numeric one.
     irregular : str
         Empty if `feature`, `threshold` and `missing_left` route every row. Otherwise it names what
         they miss, such as "categorical splits", and only the adapter can route rows.
@@ -66,6 +72,16 @@ class Trees:
     link: Link
     input_dtype: type[np.float32] | type[np.float64]
     irregular: str = ""
+    category_set: Array = field(default_factory=lambda: np.empty(0, np.intp))
+    category_sets: Array = field(default_factory=lambda: np.empty((0, 0), bool))
+    n_categories: Array = field(default_factory=lambda: np.empty(0, np.intp))
+
+    def __post_init__(self) -> None:
+        # Trees without categories need not mention them.
+        if not len(self.category_sets):
+            object.__setattr__(self, "category_set", np.full(self.n_nodes, -1, np.intp))
+        if not self.n_categories.any():
+            object.__setattr__(self, "n_categories", np.zeros(self.n_features, np.intp))
 
     @property
     def n_trees(self) -> int:
@@ -84,7 +100,7 @@ class Trees:
             raise ValueError(f"X has shape {rows.shape}, but needs {self.n_features} columns.")
         leaves = np.empty((self.n_trees, len(rows)), np.int32)
         splits = self.left, self.right, self.feature, self.threshold, self.missing_left
-        _apply(self.bounds, *splits, rows, leaves)
+        _apply(self.bounds, *splits, self.category_set, self.category_sets, rows, leaves)
         return leaves
 
     def raw(self, leaves: Array) -> Array:
@@ -115,6 +131,7 @@ class Trees:
             bounds=np.append(place[self.bounds[trees]], len(kept)),
             left=np.where(is_split, place[left], -1),
             right=np.where(is_split, place[right], -1),
+            category_set=np.where(is_split, self.category_set[kept], -1),
             **{name: getattr(self, name)[kept] for name in per_node},
             **{name: getattr(self, name)[trees] for name in ("member", "column", "source_tree")},
         )
@@ -128,6 +145,8 @@ def _apply(
     feature: Array,
     threshold: Array,
     missing_left: Array,
+    category_set: Array,
+    category_sets: Array,
     rows: Array,
     leaves: Array,
 ) -> None:
@@ -136,7 +155,13 @@ def _apply(
             node = bounds[tree]
             while left[node] >= 0:
                 x = rows[row, feature[node]]
-                goes_left = missing_left[node] if np.isnan(x) else x <= threshold[node]
+                if np.isnan(x):
+                    goes_left = missing_left[node]
+                elif category_set[node] < 0:
+                    goes_left = x <= threshold[node]
+                else:
+                    known = 0 <= x < category_sets.shape[1]
+                    goes_left = known and category_sets[category_set[node], int(x)]
                 node = left[node] if goes_left else right[node]
             leaves[tree, row] = node
 

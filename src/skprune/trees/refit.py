@@ -12,11 +12,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.losses.smooth import Loss, as_padded
 from skprune.trees._passes import ascend, descend, gather, renumber, scatter
 from skprune.trees.cutting import choose_nodes, families, places, tree_of_split
 from skprune.trees.flat import Trees
-from skprune.trees.losses import Loss, as_padded
 
 # A split's penalty grows with the rows it parts, and falls with the step that it had at first.
 _ROWS_POWER, _STEP_POWER, _LEAST_STEP = 0.25, 0.6, 0.6

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from skprune._optional import is_from
-from skprune._typing import Array
+from skprune._base.optional import is_from
+from skprune._base.typing import Array
+from skprune.losses.links import Link
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten, per_node
 from skprune.models.boosters.summed import NativeOrWrapped, plain_numbers
 from skprune.trees.flat import Trees
-from skprune.trees.links import Link
 
 _PLAIN_LOSSES = "RMSE", "MAE", "Quantile", "Expectile", "MAPE", "Huber", "Lq", "LogCosh"
 _LINKS: dict[str, Link] = {

@@ -12,12 +12,12 @@ from sklearn.base import is_classifier
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.losses.links import Link
 from skprune.models import sklearn_trees
 from skprune.models.boosters.nodes import NewTree
 from skprune.models.boosters.summed import BoosterAdapter
 from skprune.trees.flat import Trees
-from skprune.trees.links import Link
 
 # These describe the training run, round by round.
 _STALE = ("train_score_", "oob_improvement_", "oob_scores_", "oob_score_")

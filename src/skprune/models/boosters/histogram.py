@@ -11,10 +11,10 @@ from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.utils.validation import check_is_fitted
 
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.losses.links import Link
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten
 from skprune.models.boosters.summed import BoosterAdapter, plain_numbers
-from skprune.trees.links import Link
 
 _LINKS: dict[str, Link] = {
     "IdentityLink": "identity",

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from skprune._typing import Array
+from skprune._base.typing import Array
+from skprune.losses.links import Link
 from skprune.trees.flat import Trees
-from skprune.trees.links import Link
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize, sparse, special
 
-from skprune._typing import Array, Rows
+from skprune._base.typing import Array, Rows
+from skprune.data.pool import Pool
+from skprune.data.target import Target
 from skprune.models.overlap import covers
 from skprune.objectives import MSE, Objective
-from skprune.pool import Pool
-from skprune.target import Target
 
 _MOST_SAMPLED_ROWS = 500
 # Fresh rows give a dispersion of about 1. A finding must be well below this, not merely below 1.

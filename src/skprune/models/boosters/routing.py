@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skprune._jit import kernel, uint64
-from skprune._typing import Array
+from skprune._base.jit import kernel, uint64
+from skprune._base.typing import Array
 from skprune.trees.flat import Trees
 
 _RUN = 256

@@ -12,20 +12,20 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from skprune._jit import kernel, uint64
-from skprune._lazy import read_rows, read_whole
-from skprune._rows import count_rows, take_rows
-from skprune._typing import Array, Rows
+from skprune._base.jit import kernel, uint64
+from skprune._base.typing import Array, Rows
+from skprune.data.lazy import read_rows, read_whole
+from skprune.data.pool import LazyRows, Pool
+from skprune.data.rows import count_rows, take_rows
+from skprune.data.target import Target
+from skprune.losses.links import apply_link
 from skprune.models.base import Adapter, Overlap
 from skprune.models.boosters.nodes import NewTree, as_rounds, per_node, positions
 from skprune.models.boosters.overlap import Record, is_training_set
 from skprune.models.boosters.routing import Router
 from skprune.objectives import MAE
 from skprune.objectives.pinball import Pinball
-from skprune.pool import LazyRows, Pool
-from skprune.target import Target
 from skprune.trees.flat import Trees
-from skprune.trees.links import apply_link
 
 _MOST_LEAVES_HELD = 2**26
 

@@ -10,12 +10,12 @@ import numpy as np
 from scipy import special
 from sklearn.base import is_classifier
 
-from skprune._optional import is_from
-from skprune._typing import Array
+from skprune._base.optional import is_from
+from skprune._base.typing import Array
+from skprune.data.target import Target
+from skprune.losses.links import Link, apply_link
 from skprune.models.boosters.nodes import NewTree, StoredTree, flatten
 from skprune.models.boosters.summed import NativeOrWrapped, plain_numbers
-from skprune.target import Target
-from skprune.trees.links import Link, apply_link
 
 _LINKS: dict[str, Link] = {
     "reg:squarederror": "identity",

@@ -1,0 +1,1 @@
+"""A `Program` as C, as ONNX and as the compiled predictor."""

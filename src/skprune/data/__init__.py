@@ -1,0 +1,1 @@
+"""Plain data: rows, labels, pools of predictions and fronts."""

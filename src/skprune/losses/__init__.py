@@ -1,0 +1,1 @@
+"""Links, and the losses that trees are fitted on."""

@@ -1,0 +1,1 @@
+"""Costs, budgets, the held-out estimate and the choice of a size."""
