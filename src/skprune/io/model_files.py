@@ -11,24 +11,19 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED
 
 import joblib
 import pandas as pd
 
 from skprune._base.checks import listing
 from skprune._base.files import atomic_path
-from skprune._base.optional import is_from, require
-from skprune.io._safe_types import SAFE_TYPES
+from skprune._base.optional import is_from
+from skprune._base.skops_files import UntrustedModelError, from_skops, to_skops
 
 # Pickle's own mark, and those of the compressors that joblib offers.
 _ZLIB_STARTS = (b"x\x01", b"x\x5e", b"x\x9c", b"x\xda")
 _PICKLE_STARTS = (b"\x80", *_ZLIB_STARTS, b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"]\0", b'\x04"M')
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib")
-
-
-class UntrustedModelError(ValueError):
-    """The file could run code, and was not said to be trusted."""
 
 
 def load_model(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
@@ -47,7 +42,7 @@ def load_model(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
     with file.open("rb") as stream:
         start = stream.read(8)
     if start.startswith(b"PK"):
-        name, load = "skops", lambda file: _load_skops(file, trust)
+        name, load = "skops", lambda file: from_skops(file.read_bytes(), path, trust)
     elif start.startswith(b"CBM1"):
         name, load = "CatBoost", _load_catboost
     elif start.startswith((b"tree\n", b"tree\r")):
@@ -125,24 +120,8 @@ def check_format(model: Any, path: str | os.PathLike[str]) -> Format:
     return chosen
 
 
-def _load_skops(file: Path, trust: bool) -> Any:
-    skops, content = require("skops.io", "cli"), file.read_bytes()
-    types = skops.get_untrusted_types(data=content)
-    unknown = [name for name in types if name not in SAFE_TYPES]
-    if unknown and not trust:
-        raise UntrustedModelError(
-            f"{file} holds types that could run code ({listing(unknown, 4)}): pass --trust if you "
-            "trust it."
-        )
-    return skops.loads(content, trusted=types)
-
-
 def _save_skops(model: Any, file: Path) -> None:
-    require("skops.io", "cli").dump(model, file, compression=ZIP_DEFLATED)
-    try:
-        _load_skops(file, trust=True)
-    except Exception as error:  # skops writes some objects that it cannot read, such as lambdas
-        raise ValueError(f"skops cannot store this model ({error}). Save it as .joblib.") from error
+    file.write_bytes(to_skops(model, "Save it as .joblib."))
 
 
 def _load_xgboost(file: Path) -> Any:

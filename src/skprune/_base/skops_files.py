@@ -1,9 +1,14 @@
-"""The types that a skops file may hold, beyond those that skops trusts, and load without --trust.
+"""Store models in skops's format, which names types and holds no code."""
 
-None of them runs code that the file supplies. Each is named in full, because a module that is
-trusted whole also gives access to all that it imports.
-"""
+from typing import Any
+from zipfile import ZIP_DEFLATED
 
+from skprune._base.checks import listing
+from skprune._base.optional import require
+
+# The types that load without trust, beyond those that skops trusts. None of them runs code that
+# the file supplies. Each is named in full, because a module that is trusted whole also gives access
+# to all that it imports.
 _BY_MODULE = {
     "catboost.core": "CatBoost CatBoostClassifier CatBoostRegressor",
     "collections": "OrderedDict",
@@ -41,3 +46,32 @@ _BY_MODULE = {
 SAFE_TYPES = frozenset(
     f"{module}.{name}" for module, names in _BY_MODULE.items() for name in names.split()
 )
+
+
+class UntrustedModelError(ValueError):
+    """The file could run code, and was not said to be trusted."""
+
+
+def from_skops(content: bytes, name: object, trust: bool) -> Any:
+    """What `content` holds. `name` is the file's, for an error."""
+    skops = require("skops.io", "cli")
+    types = skops.get_untrusted_types(data=content)
+    unknown = [each for each in types if each not in SAFE_TYPES]
+    if unknown and not trust:
+        raise UntrustedModelError(
+            f"{name} holds types that could run code ({listing(unknown, 4)}): pass --trust "
+            "(trust=True in Python) if you trust it."
+        )
+    return skops.loads(content, trusted=types)
+
+
+def to_skops(stored: Any, instead: str) -> bytes:
+    """Bytes that are known to load again. `instead` says what to do if there are none."""
+    skops = require("skops.io", "cli")
+    try:
+        content: bytes = skops.dumps(stored, compression=ZIP_DEFLATED)
+        # skops writes some objects that it cannot read, such as lambdas.
+        from_skops(content, "", trust=True)
+    except Exception as error:
+        raise ValueError(f"skops cannot store this model ({error}). {instead}") from error
+    return content
