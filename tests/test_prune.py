@@ -17,8 +17,6 @@ from skprune import compress, prune
 from skprune._prune.subsets import Subsets
 from skprune.data.target import Target
 from skprune.reporting.report import paired_interval
-from skprune.result import Budget, HeldOut
-from skprune.sizing.members import choose_size, make_folds
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
 
@@ -127,7 +125,7 @@ def test_a_limit_in_bytes_builds_few_models_and_finds_the_same_one(cost, monkeyp
     monkeypatch.setattr(Subsets, "build", lambda *given: built.append(1) or build(*given))
     small = result.at(max_bytes=25_000)
     assert len(built) <= 15
-    monkeypatch.setattr("skprune._prune.subsets._MOST_WEIGHED", np.inf)
+    monkeypatch.setattr("skprune.sizing.rule._SPARES", 1000)
     assert result.at(max_bytes=25_000).index == small.index
 
 
@@ -161,30 +159,6 @@ def test_the_held_out_loss_is_not_the_search_loss():
     result = prune(model, X[300:], y[300:], objective="error")
     assert result.front.losses[-1] < 0.42
     assert result.held_out.losses[len(result.front) - 1] > 0.45
-
-
-@pytest.mark.parametrize(
-    ("excess", "margin", "fresh", "expected"),
-    [
-        ([0.05, 0, 0, 0, 0], 0.001, True, 1),  # clearly as good: shrink
-        ([0, 0.05, 0, 0, 0], 0.001, True, 2),  # a lucky small size is not trusted
-        ([0, 0, 0.01, 0, 0], 0.02, True, 2),  # no evidence either way
-        ([0, 0, 0.01, 0, 0], 0.02, False, 3),  # out of bag there is no benefit of the doubt
-        ([0.1, 0.1, 0.1, 0.05, 0], 0.01, True, 4),  # clearly worse: grow
-    ],
-)
-def test_the_size_rule(excess, margin, fresh, expected):
-    held_out = HeldOut("error", 0.1, np.array(excess), np.full(5, margin), False)
-    assert (
-        choose_size(np.arange(5), 3, held_out, Budget(), None if fresh else np.zeros(5)) == expected
-    )
-
-
-def test_groups_stay_in_one_fold():
-    groups = np.arange(60) % 7
-    folds = make_folds(Target(np.zeros(60)), 5, groups, np.random.default_rng(0))
-    assert sorted(np.concatenate(folds)) == list(range(60))
-    assert sum(len(set(groups[rows])) for rows in folds) == 7
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", {1: 9}], ids=str)

@@ -5,15 +5,12 @@ from __future__ import annotations
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from skprune._base.checks import check_count, check_number, listing
-from skprune._base.typing import Array
+from skprune._base.checks import listing
 from skprune.data.front import Front, Point
 from skprune.data.seen import SeenRows
 from skprune.models import unwrap
@@ -22,80 +19,14 @@ from skprune.reporting import html as _html
 from skprune.reporting import text as _text
 from skprune.reporting.measures import Subject
 from skprune.reporting.report import Report, compare
+from skprune.sizing.budget import Budget
+from skprune.sizing.held_out import HeldOut
+from skprune.sizing.rule import choose
 
 if TYPE_CHECKING:
     from skprune.plots import FrontDisplay
 
 _ROWS_PRINTED = 10
-
-_LEAST_ROWS_TO_JUDGE = 20
-
-
-@dataclass(frozen=True)
-class Budget:
-    """The limits that a result must meet, and the loss that it may give up to be smaller."""
-
-    max_members: int | None = None
-    max_nodes: int | None = None
-    max_bytes: int | None = None
-    max_cost: float | None = None
-    tolerance: float | None = None
-
-    def __post_init__(self) -> None:
-        for name in ("max_members", "max_nodes", "max_bytes"):
-            check_count(name, getattr(self, name))
-        check_number("max_cost", self.max_cost)
-        check_number("tolerance", self.tolerance)
-
-    @property
-    def limits(self) -> dict[str, float]:
-        """The size limits that are set, by name."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: v for name, v in values.items() if v is not None and name != "tolerance"}
-
-    def needs_more_than(self, n_rows: int) -> bool:
-        """Whether the size is left to an estimate, which so few rows cannot support."""
-        return n_rows < _LEAST_ROWS_TO_JUDGE and not self.limits and self.tolerance is None
-
-    def refuse(self, name: str, least: float) -> ValueError:
-        return ValueError(
-            f"No model meets {name}={getattr(self, name):,}: the smallest has {least:,.10g}. "
-            f"Raise {name} to at least that."
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """How each candidate's size does on rows that were not used to choose or fit it.
-
-    Attributes
-    ----------
-    metric : str
-    original : float
-        The original model's loss on those rows.
-    excess : array of shape (candidates,)
-        The loss above the original's.
-    margin : array of shape (candidates,)
-        The one-sided 95% margin of `excess`.
-    relative : bool
-        Whether a tolerance is a share of `original`, as for regression, and not a difference.
-    """
-
-    metric: str
-    original: float
-    excess: Array
-    margin: Array
-    relative: bool
-
-    @property
-    def losses(self) -> Array:
-        return self.original + self.excess
-
-    def allowance(self, tolerance: float | None) -> float:
-        """The excess that `tolerance` allows: by default 0.3 points, or 1% for regression."""
-        if tolerance is None:
-            tolerance = 0.01 if self.relative else 0.003
-        return tolerance * abs(self.original) if self.relative else tolerance
 
 
 class Candidates(ABC):
@@ -125,14 +56,6 @@ class Candidates(ABC):
     @abstractmethod
     def n_nodes(self, index: int) -> int | None: ...
 
-    @abstractmethod
-    def choose(self, allowed: Array, budget: Budget) -> int:
-        """The best of the points whose indices are `allowed`, all of which are within budget."""
-
-    def near_bytes(self, allowed: Array, limit: int) -> Array:
-        """`allowed`, less the points well over `limit` bytes. The smallest always stays."""
-        return allowed
-
     def alternatives(self, index: int) -> dict[str, Any]:
         """Fitted models, by name, that reach one point's size in a simpler way."""
         return {}
@@ -143,33 +66,7 @@ class Candidates(ABC):
         return Subject(self.original).count_parts()
 
     def result(self, budget: Budget) -> Result:
-        allowed = np.arange(len(self.points))
-        for name, limit in budget.limits.items():
-            if name != "max_bytes":
-                sizes = np.array([self._size(name, index) for index in allowed.tolist()])
-                if sizes.min() > limit:
-                    raise budget.refuse(name, sizes.min())
-                allowed = allowed[sizes <= limit]
-        # Bytes are known only by building, so only the points that would be chosen are weighed.
-        least = np.inf
-        if budget.max_bytes is not None:
-            allowed = self.near_bytes(allowed, budget.max_bytes)
-        while len(allowed):
-            result = Result(self, self.choose(allowed, budget))
-            if budget.max_bytes is None or result.n_bytes <= budget.max_bytes:
-                return result
-            least = min(least, result.n_bytes)
-            allowed = allowed[allowed != result.index]
-        raise budget.refuse("max_bytes", least)
-
-    def _size(self, name: str, index: int) -> float:
-        if name == "max_nodes":
-            n_nodes = self.n_nodes(index)
-            if n_nodes is None:
-                raise ValueError("max_nodes needs members that are trees. Use max_bytes instead.")
-            return n_nodes
-        point = self.points[index]
-        return len(point.members) if name == "max_members" else point.cost
+        return Result(self, choose(self, budget))
 
 
 class Result:
@@ -215,7 +112,13 @@ class Result:
     ) -> Result:
         """The result for another budget, from the same front and with no new search."""
         return self.candidates.result(
-            Budget(max_members, max_nodes, max_bytes, max_cost, tolerance)
+            Budget(
+                max_members=max_members,
+                max_nodes=max_nodes,
+                max_bytes=max_bytes,
+                max_cost=max_cost,
+                tolerance=tolerance,
+            )
         )
 
     def report(

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skprune import PrunedClassifier, PrunedRegressor, compare
-from skprune.estimators._base import split_rows
+from skprune.data.splitting import hold_out
 from tests.models.cases import Case
 
 (X, y), HELD, TEST = Case("classes", None, frame=True).data()
@@ -87,7 +87,7 @@ def test_a_split_keeps_groups_whole_and_trains_on_every_class(seed):
     rng = np.random.default_rng(seed)
     labels = rng.choice(5, 60, p=[0.6, 0.3, 0.04, 0.03, 0.03])
     for groups in None, rng.integers(12, size=60):
-        train, held = split_rows(labels, 0.4, groups, True, rng)
+        train, held = hold_out(0.4, 60, rng, labels, groups)
         assert sorted([*train, *held]) == list(range(60))
         assert set(labels[train]) == set(labels)
         assert groups is None or not set(groups[train]) & set(groups[held])

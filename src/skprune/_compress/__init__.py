@@ -22,7 +22,8 @@ from skprune.data.rows import as_table, count_rows, spread_rows
 from skprune.data.seen import SeenRows
 from skprune.data.target import Target
 from skprune.models import Adapter, Unwrapped, adapt, unwrap
-from skprune.result import Budget, Result
+from skprune.result import Result
+from skprune.sizing.budget import Budget
 
 _CHECKED_ROWS = 64
 # Leaf indices for each row and tree: the model's, a twin's, mixed rows', and copies while cutting.
@@ -101,7 +102,9 @@ def compress(
     >>> skprune.compress(forest, X, y, max_nodes=100).n_nodes <= 100
     True
     """
-    budget = Budget(max_members, max_nodes, max_bytes, None, tolerance)
+    budget = Budget(
+        max_members=max_members, max_nodes=max_nodes, max_bytes=max_bytes, tolerance=tolerance
+    )
     rng = as_generator(random_state)
     wrapped = unwrap(model)
     adapter = adapt(wrapped.ensemble)

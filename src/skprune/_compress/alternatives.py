@@ -13,8 +13,8 @@ from skprune._base.optional import is_from
 from skprune._compress.native import Builder
 from skprune._compress.tracks import Labelled
 from skprune._compress.twin import settings_of, train_like
+from skprune.data.splitting import make_folds
 from skprune.models import adapt
-from skprune.sizing.members import make_folds
 
 Recipe = Callable[[Labelled], Any]
 
@@ -79,7 +79,8 @@ def _boosters(model: Any, most_nodes: int) -> list[Recipe]:
 def _best(recipes: list[Recipe], rows: Labelled) -> Any:
     """The recipe that does best on a quarter of the rows, trained on them all, or None."""
     target = rows.target
-    folds = make_folds(target, 4, None, np.random.default_rng(0))
+    labels = None if target.classes is None else target.values
+    folds = [test for _, test in make_folds(4, len(target), np.random.default_rng(0), labels)]
     if not recipes or not folds:
         return None
     fit, held = rows.take(np.delete(np.arange(len(target)), folds[0])), rows.take(folds[0])

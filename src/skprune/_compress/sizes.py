@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -15,8 +14,8 @@ from skprune._compress.native import Builder
 from skprune._compress.path import Stage
 from skprune._compress.tracks import Labelled
 from skprune.data.front import Front, Point, undominated
-from skprune.models.base import pickled_size
-from skprune.result import Budget, Candidates, HeldOut, Result
+from skprune.result import Candidates
+from skprune.sizing.held_out import HeldOut
 
 _Z_95 = 1.645
 # The part of its standard error by which a size must clear the tolerance. Trials, with fewer rows,
@@ -26,9 +25,6 @@ _CAUTION = 0.7
 _SMOOTHING = 1.4
 # The balanced error may rise by this many times the tolerance.
 _BALANCED_SLACK = 4.0
-# Where even one split is within tolerance, as with a rare and noisy class, error hides the loss of
-# ranking. So the default gives up at most this share of what the best size gains over one split.
-_MOST_SKILL_LOST = 0.2
 
 
 class Yardstick(NamedTuple):
@@ -75,14 +71,16 @@ class Sizes(Candidates):
         on_front = undominated(losses, nodes) if stages else [0]
         objective = "brier" if builder.reference.scale.loss.classifies else "mse"
         self.front = Front(tuple(self.points[i] for i in on_front), objective, "nodes", "compress")
-        self.held_out: HeldOut = HeldOut(
-            metric,
-            level,
-            np.append(curves["excess"], 0) * unit,
-            np.append(curves["error"], 0) * unit * _Z_95,
-            relative=basis is not None,
+        excess, error = (np.append(curves[name], 0) * unit for name in ("excess", "error"))
+        held = HeldOut(metric, level, excess, error * _Z_95, basis is not None, basis=basis)
+        usual = held.allowance(None) or np.inf
+        self.held_out = replace(
+            held,
+            cautious=excess + _CAUTION * np.minimum(error, usual),
+            strain=np.append(curves["balanced"] - curves["balanced_error"], 0)
+            / (_BALANCED_SLACK * usual),
+            n_rows=len(rows.target),
         )
-        self.balanced = np.append(curves["balanced"] - curves["balanced_error"], 0)
 
     def build(self, index: int) -> Any:
         if index == len(self.stages):
@@ -94,47 +92,6 @@ class Sizes(Candidates):
 
     def alternatives(self, index: int) -> dict[str, Any]:
         return simpler_models(self.builder, self.rows, self.n_nodes(index))
-
-    def result(self, budget: Budget) -> Result:
-        if budget.max_bytes is None:
-            return super().result(budget)
-        # Bytes rise with nodes, so bisection spares building every model that is too large.
-        indices = range(len(self.points))
-        fitting = bisect_right(indices, budget.max_bytes, key=lambda i: pickled_size(self.build(i)))
-        most = min(self.n_nodes(max(fitting - 1, 0)), budget.max_nodes or np.inf)
-        return super().result(replace(budget, max_nodes=int(most)))
-
-    def choose(self, allowed: Array, budget: Budget) -> int:
-        """The smallest size within tolerance or, given only limits, the most accurate.
-
-        A size must clear the tolerance by a margin, and so must every larger size up to the best,
-        which keeps a lucky dip from being chosen. The margin is capped, so that few rows do not
-        rule out every size.
-        """
-        if budget.needs_more_than(len(self.rows.target)):
-            return int(allowed[-1])
-        held = self.held_out
-        excess, error = held.excess[allowed], held.margin[allowed] / _Z_95
-        allowance = replace(held, original=self.basis or 0.0).allowance(budget.tolerance)
-        slack = _BALANCED_SLACK * allowance
-        is_cut = allowed < len(self.stages)
-        if budget.limits and budget.tolerance is None:
-            balanced = self.balanced[allowed]
-            spares_classes = balanced <= max(balanced[-1], slack)
-            return int(allowed[np.where(spares_classes, excess, np.inf).argmin()])
-        most = allowance - _CAUTION * np.minimum(error, max(allowance, -excess.min()))
-        if budget.tolerance is None and self.basis is None:
-            best_cut = held.excess[: max(len(self.stages), 1)].min()
-            most = np.minimum(most, best_cut + _MOST_SKILL_LOST * (held.excess[0] - best_cut))
-        within = (excess <= most) & (self.balanced[allowed] <= slack)
-        if not (within & is_cut).any():
-            # With no size clearly within it, the best cut will do if its estimate is.
-            fair = is_cut & (excess <= allowance) & (self.balanced[allowed] <= slack)
-            return int(allowed[np.where(fair, excess, np.inf).argmin() if fair.any() else -1])
-        best = int(np.where(within & is_cut, excess, np.inf).argmin())
-        while best > 0 and within[best - 1]:
-            best -= 1
-        return int(allowed[best])
 
 
 def _smoothed(curve: Array, nodes: Array) -> Array:

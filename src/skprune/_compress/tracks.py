@@ -13,8 +13,8 @@ from skprune._compress.mixing import mixed_rows
 from skprune._compress.reference import Reference
 from skprune._compress.twin import grow_twin
 from skprune.data.rows import take_rows
+from skprune.data.splitting import make_folds
 from skprune.data.target import Target
-from skprune.sizing.members import make_folds
 from skprune.trees.refit import Rows, Steps
 
 _FOLDS = 4
@@ -152,7 +152,8 @@ class Planner:
         """Rows to fit on and rows to hold out, for as many folds as are needed."""
         target, splits, n_held = self.rows.target, [], 0
         n_folds = max(_FOLDS, -(-len(target) // _MOST_HELD_OUT))
-        for held in make_folds(target, n_folds, self.groups, self.rng):
+        labels = None if target.classes is None else target.values
+        for _, held in make_folds(n_folds, len(target), self.rng, labels, self.groups):
             if target.classes is not None:  # a class is never held out whole
                 held = held[np.isin(target.values[held], np.delete(target.values, held))]
             if len(held) and n_held < 0.95 * _WANTED_HELD_OUT:

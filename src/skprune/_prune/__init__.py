@@ -21,14 +21,16 @@ from skprune.data.partitions import Partitions, is_dask
 from skprune.data.pool import Pool
 from skprune.data.rows import as_table, count_rows
 from skprune.data.seen import SeenRows
+from skprune.data.splitting import make_folds
 from skprune.data.target import Target
 from skprune.models import Adapter, Overlap, Unwrapped, adapt, unwrap
 from skprune.objectives import MSE, Brier, Error, ObjectiveLike
-from skprune.result import Budget, Result
+from skprune.result import Result
 from skprune.search import SearchLike, as_search
 from skprune.search import cluster as _cluster
 from skprune.search.selection import checked_pairing, member_costs
 from skprune.sizing import members as _sizing
+from skprune.sizing.budget import Budget
 
 # With 40 selection rows this cut the loss against the full forest from about 2 points to 0.5,
 # and with thousands it changes nothing.
@@ -108,7 +110,13 @@ def prune(
     >>> len(result.model.estimators_) <= 5
     True
     """
-    budget = Budget(max_members, max_nodes, max_bytes, max_cost, tolerance)
+    budget = Budget(
+        max_members=max_members,
+        max_nodes=max_nodes,
+        max_bytes=max_bytes,
+        max_cost=max_cost,
+        tolerance=tolerance,
+    )
     check_count("cv", cv, least=2)
     if cv is None and tolerance is not None:
         raise ValueError("tolerance is judged by cross-validation, so it cannot go with cv=None.")
@@ -155,7 +163,9 @@ def prune(
             pool, target = pool.take(rows), target.take(rows)
             pool = pool.loaded() if details else pool
             groups = None if groups is None else np.asarray(groups)[rows]
-        folds = [] if cv is None else _sizing.make_folds(target, cv, groups, rng)
+        labels = None if target.classes is None else target.values
+        groups = None if groups is None else np.asarray(groups)
+        folds = [test for _, test in make_folds(cv, len(target), rng, labels, groups)]
 
         by_error = automatic and not adapter.objective and pool.classes is not None
         by_class = _class_weights(adapter, pool, target, rng) if by_error else None
@@ -164,12 +174,12 @@ def prune(
             details["class_weights"] = by_class
         metric = Error() if by_error and pool.out_of_bag is None else loss
         plan = Plan(search, loss, automatic, metric, cost_name, costs)
-        front, points, held_out, expected = plan.run(pool, target, folds, rng, clock, n_jobs)
+        front, points, held_out = plan.run(pool, target, folds, rng, clock, n_jobs)
     front = replace(front, details={**front.details, **details})
     if by_class is not None:
         front = replace(front, objective=f"weighted_{front.objective}")
         held_out = held_out and replace(held_out, metric=f"weighted_{held_out.metric}")
-    candidates = Subsets(model, front, points, held_out, expected, builder)
+    candidates = Subsets(model, front, points, held_out, builder)
     if cost_name == "latency":
         candidates = candidates.timed()
     candidates.seen = seen
@@ -223,7 +233,7 @@ def _costs(
 ) -> tuple[str, Array]:
     """The cost to search on. A limit that no single member meets is refused here."""
     if isinstance(cost, str) and cost == "auto":
-        cost = "nodes" if budget.max_nodes else "bytes" if budget.max_bytes else "members"
+        cost = next((own for own in ("nodes", "bytes") if f"max_{own}" in budget.limits), "members")
     name = cost if isinstance(cost, str) else None
     known: dict[str, Callable[[], Array]] = {
         "bytes": adapter.member_bytes,
@@ -231,9 +241,9 @@ def _costs(
     }
     if builder.nodes is not None:
         known["nodes"] = builder.nodes.copy
-        if budget.max_nodes is not None and builder.nodes.min() > budget.max_nodes:
+        if builder.nodes.min() > budget.limits.get("max_nodes", np.inf):
             raise budget.refuse("max_nodes", builder.nodes.min())
-    elif name == "nodes" or budget.max_nodes is not None:
+    elif name == "nodes" or "max_nodes" in budget.limits:
         raise ValueError(
             f"Nodes are counted only where every member is a tree, which is not so in this "
             f"{type(adapter.model).__name__}. Use bytes or members."

@@ -13,11 +13,11 @@ from skprune.data.front import Front, Point
 from skprune.data.pool import Pool
 from skprune.data.target import Target
 from skprune.objectives import MSE, Brier, Error, Objective
-from skprune.result import HeldOut
 from skprune.search import Problem, Search
 from skprune.search.base import DEFAULT_EFFORT
 from skprune.search.selection import bind_folds, find_front
 from skprune.sizing import members as _sizing
+from skprune.sizing.held_out import HeldOut
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Plan:
         rng: np.random.Generator,
         clock: Clock,
         n_jobs: int | None,
-    ) -> tuple[Front, list[Point], HeldOut | None, Array | None]:
+    ) -> tuple[Front, list[Point], HeldOut | None]:
         scorer_without = bind_folds(self.objective, self.automatic, pool, target, folds, n_jobs)
         n_runs = len(folds) + 1
         rngs = rng.spawn(n_runs)
@@ -74,9 +74,13 @@ class Plan:
 
         (front, points, _), *others = thread_map(run_one, range(n_runs), n_jobs)
         held_out = _sizing.estimate(points, [run[1:] for run in others], self.metric, target)
+        gaps = by_chance = None
         if pool.kind == "scores" and held_out and isinstance(self.metric, Error | Brier | MSE):
-            by_fold = [run[1] for run in others]
-            return front, points, held_out, _sizing.held_out_gaps(pool, folds, by_fold, points)
-        if pool.out_of_bag is None:
-            return front, points, held_out, None
-        return front, points, held_out, _sizing.excess_by_chance(scorer_without(None), points)
+            gaps = _sizing.held_out_gaps(pool, folds, [run[1] for run in others], points)
+        if pool.out_of_bag is not None:
+            by_chance = _sizing.excess_by_chance(scorer_without(None), points)
+        return (
+            front,
+            points,
+            held_out and _sizing.with_caution(held_out, len(front), gaps, by_chance),
+        )

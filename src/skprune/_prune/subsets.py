@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,15 +14,11 @@ from skprune.data.pool import Pool
 from skprune.data.rows import count_rows, spread_rows
 from skprune.data.target import Target
 from skprune.models import Adapter, Unwrapped
-from skprune.models.base import pickled_size
 from skprune.reporting.measures import time_call
-from skprune.result import Budget, Candidates, HeldOut
-from skprune.sizing import members as _sizing
+from skprune.result import Candidates
+from skprune.sizing.held_out import HeldOut
 
 _CHECKED_ROWS, _TIMED_ROWS = 128, 1000
-_MOST_WEIGHED = 16
-# Members pickled together share some bytes, so the sum of their sizes can misorder two subsets.
-_SPARES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +61,6 @@ class Subsets(Candidates):
     front: Front
     points: list[Point]
     held_out: HeldOut | None
-    by_chance: Array | None  # each point's excess loss, as reckoned without held-out labels
     builder: Builder
 
     def build(self, index: int) -> Any:
@@ -75,33 +69,6 @@ class Subsets(Candidates):
     def n_nodes(self, index: int) -> int | None:
         nodes = self.builder.nodes
         return None if nodes is None else int(nodes[self.points[index].mask].sum())
-
-    @cached_property
-    def _rough_bytes(self) -> Array:
-        each = self.builder.adapter.member_bytes()
-        return np.array([each[point.mask].sum() for point in self.points])
-
-    def near_bytes(self, allowed: Array, limit: int) -> Array:
-        """Bisect on the members' own sizes, as a front may have thousands of points."""
-        if len(allowed) <= _MOST_WEIGHED:
-            return allowed
-        rising = allowed[np.argsort(self._rough_bytes[allowed], kind="stable")].tolist()
-        end = bisect_right(rising, limit, key=lambda index: pickled_size(self.build(index)))
-        return np.sort(rising[: end + _SPARES])
-
-    def choose(self, allowed: Array, budget: Budget) -> int:
-        if self.held_out and budget.needs_more_than(len(self.builder.target)):
-            return int(allowed[-1])
-        summed = self.builder.pool.kind == "scores"
-        if self.held_out and self.by_chance is not None and summed:
-            return _sizing.choose_rounds(allowed, self.front, self.held_out, budget, self.by_chance)
-        if self.held_out is not None:
-            return _sizing.choose_size(
-                allowed, len(self.front), self.held_out, budget, self.by_chance
-            )
-        if budget.tolerance is not None:
-            raise ValueError("tolerance needs cross-validation: call prune with cv and more rows.")
-        return int(max(allowed[allowed < len(self.front)], default=allowed[0]))
 
     def timed(self) -> Subsets:
         """The same candidates, priced in measured seconds a row and no longer by the proxy."""
@@ -115,9 +82,6 @@ class Subsets(Candidates):
         on_front = undominated(self.front.losses, costs[:n_front])
         kept = np.concatenate([on_front, np.arange(n_front, len(points))])
         front = replace(self.front, points=tuple(points[index] for index in on_front))
-        held_out = self.held_out and replace(
-            self.held_out, excess=self.held_out.excess[kept], margin=self.held_out.margin[kept]
-        )
-        by_chance = None if self.by_chance is None else self.by_chance[kept]
+        held_out = self.held_out and self.held_out.take(kept)
         points = [points[index] for index in kept]
-        return Subsets(self.original, front, points, held_out, by_chance, self.builder)
+        return Subsets(self.original, front, points, held_out, self.builder)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -14,7 +13,8 @@ from skprune.data.rows import spread_rows
 from skprune.io.model_files import check_format, format_of, load_model, save_model
 from skprune.reporting.measures import Subject
 from skprune.reporting.report import Report
-from skprune.result import Budget, Result
+from skprune.result import Result
+from skprune.sizing.budget import Budget
 
 _TIMED_ROWS = 10_000
 
@@ -25,7 +25,7 @@ def shrink(args: Namespace, verb: Callable[..., Result], step: str, **options: A
         getattr(args, "validation", None),
         getattr(args, "alternatives", False),
     )
-    budget = Budget(args.max_members, args.max_nodes, args.max_bytes, None, args.tolerance)
+    budget = Budget.of(args)
     check_outputs([args.out, args.report], [args.model, args.table, args.test, validation])
     format_of(args.out)
     check_report(args.report)
@@ -46,7 +46,7 @@ def shrink(args: Namespace, verb: Callable[..., Result], step: str, **options: A
             model,
             rows.X,
             rows.y,
-            **{name: value for name, value in asdict(budget).items() if value is not None},
+            **{name: value for name, value in budget.arguments.items() if value is not None},
             **options,
             sample_weight=rows.sample_weight,
             groups=rows.groups,

@@ -25,11 +25,11 @@ class SeenRows:
 
     @classmethod
     def of(cls, *tables: Any) -> SeenRows:
-        return cls(tuple(map(_hash_rows, tables)))
+        return cls(tuple(map(_hash_sample, tables)))
 
     def recognises(self, X: Any) -> bool:
         """Whether `X` shares more rows with one of the tables than fresh rows would."""
-        given = _hash_rows(X)
+        given = _hash_sample(X)
         return any(_share_rows(seen, given) for seen in self.hashes)
 
 
@@ -44,9 +44,14 @@ def _share_rows(seen: Array, given: Array) -> bool:
     return bool(stats.binom.sf(parted - 1, len(twins), by_chance) < _FALSE_ALARMS)
 
 
-def _hash_rows(X: Any) -> Array:
+def _hash_sample(X: Any) -> Array:
     width = 1 if sparse.issparse(X) else max(1, prod(getattr(X, "shape", ())[1:]))
     _, X = spread_rows(X, min(_MOST_ROWS, max(_LEAST_ROWS, _MOST_CELLS // width)))
+    return hash_rows(X)
+
+
+def hash_rows(X: Any) -> Array:
+    """A uint64 for each row: the same in float32 and float64, and dense or sparse."""
     if sparse.issparse(X):
         return _hash_numbers(X)
     if not isinstance(X, pd.DataFrame):

@@ -6,7 +6,6 @@ from abc import ABCMeta, abstractmethod
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.base import (
@@ -165,31 +164,3 @@ def last_step(model: Any) -> tuple[str, Any]:
         name, model = model.steps[-1]
         prefix += f"{name}__"
     return prefix, model
-
-
-def split_rows(
-    y: Array, fraction: float, groups: Array | None, stratify: bool, rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Indices of the rows to train on, and of about `fraction` of them to hold out.
-
-    Groups stay whole. With `stratify`, classes are spread evenly and all are trained on.
-    """
-    unit = np.arange(len(y)) if groups is None else pd.factorize(groups, use_na_sentinel=False)[0]
-    codes = pd.factorize(y)[0] if stratify else np.zeros(len(y), np.intp)
-    # A group counts under its rarest class, so that rare classes reach both sides.
-    rarity = np.bincount(codes).argsort(kind="stable").argsort()[codes]
-    stratum = np.full(unit.max() + 1, rarity.max())
-    np.minimum.at(stratum, unit, rarity)
-    held = np.zeros(len(stratum), bool)
-    for value in np.unique(stratum):
-        units = rng.permutation(np.flatnonzero(stratum == value))
-        held[units[: min(max(round(fraction * len(units)), 1), len(units) - 1)]] = True
-    for code in np.setdiff1d(codes, codes[~held[unit]]):
-        held[unit[np.argmax(codes == code)]] = False
-    if not held.any():
-        kind = "row" if groups is None else "group"
-        raise ValueError(
-            f"Nothing can be held out: there is only one {kind}{' of each class' * stratify}. "
-            f"Pass more {kind}s."
-        )
-    return np.flatnonzero(~held[unit]), np.flatnonzero(held[unit])

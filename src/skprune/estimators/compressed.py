@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from skprune._base.typing import Array, Seed
 from skprune._compress import compress
 from skprune.estimators._base import Smaller, SmallerClassifier, SmallerRegressor
-from skprune.result import Budget
+from skprune.sizing.budget import Budget
 
 
 class _Compressed(Smaller):
@@ -33,7 +33,7 @@ class _Compressed(Smaller):
         self.random_state = random_state
 
     def _shrink(self, X: Any, y: Array, sample_weight: Array | None, groups: Array | None) -> Any:
-        budget = Budget(self.max_members, self.max_nodes, self.max_bytes, None, self.tolerance)
+        budget = Budget.of(self)
         result = compress(
             self._train(X, y, sample_weight),
             X,

@@ -16,21 +16,21 @@ from skprune._base.typing import Array, Seed
 from skprune._prune import prune
 from skprune.data.pool import Pool
 from skprune.data.rows import take_rows
+from skprune.data.splitting import hold_out
 from skprune.data.target import Target
 from skprune.estimators._base import (
     Smaller,
     SmallerClassifier,
     SmallerRegressor,
     last_step,
-    split_rows,
 )
 from skprune.models import adapt, unwrap
 from skprune.models.majority import with_majority_vote
 from skprune.models.registry import adapter_class
 from skprune.models.wrappers import innermost
 from skprune.objectives import ObjectiveLike, as_objective
-from skprune.result import Budget
 from skprune.search import SearchLike, as_search
+from skprune.sizing.budget import Budget
 
 _HELD_OUT = 0.25
 
@@ -70,9 +70,7 @@ class _Pruned(Smaller):
         self.random_state = random_state
 
     def _shrink(self, X: Any, y: Array, sample_weight: Array | None, groups: Array | None) -> Any:
-        budget = Budget(
-            self.max_members, self.max_nodes, self.max_bytes, self.max_cost, self.tolerance
-        )
+        budget = Budget.of(self)
         self._check_settings()
         model = None
         if self._frozen:
@@ -85,14 +83,16 @@ class _Pruned(Smaller):
             fraction = self.validation_fraction
             fraction = _HELD_OUT if isinstance(fraction, str) else fraction
             rng = as_generator(self.random_state)
-            train, held = split_rows(y, fraction, groups, is_classifier(self), rng)
+            train, held = hold_out(
+                fraction, len(y), rng, y if is_classifier(self) else None, groups
+            )
             model = self._train(*_take(train, X, y, sample_weight))
             X, y, sample_weight, groups = _take(held, X, y, sample_weight, groups)
         result = prune(
             self._with_rule(model, X, y, sample_weight),
             X,
             y,
-            **vars(budget),
+            **budget.arguments,
             method=self.method,
             objective=self.objective,
             cost=self.cost,

@@ -14,7 +14,8 @@ from skprune.plots._axes import BLUE, GREY, INK, ORANGE, axes, literal, tidy
 from skprune.reporting import text as _text
 
 if TYPE_CHECKING:
-    from skprune.result import HeldOut, Result
+    from skprune.result import Result
+    from skprune.sizing.held_out import HeldOut
 
 _COST_LABELS = {"latency": "seconds a row"}
 # Costs that span more than these ratios go on a logarithmic axis, and then get fewer ticks.

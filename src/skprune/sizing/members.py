@@ -4,41 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import stats
 
 from skprune._base.typing import Array
-from skprune.data.front import Front, Point
+from skprune.data.front import Point
 from skprune.data.pool import Pool
 from skprune.data.target import Target
 from skprune.objectives import Objective, Scorer
-from skprune.result import Budget, HeldOut
 from skprune.search import Problem
 from skprune.search import rounds as _rounds
 from skprune.search.base import along
+from skprune.sizing.held_out import HeldOut
 
 _RESERVE_GROWTH = 1.3
-_MOST_SKILL_LOST = 0.1
 # More held-out rows than this cost time and memory, and barely narrow the estimate.
 _MOST_HELD_OUT_ROWS, _MOST_HELD_OUT_CELLS = 20_000, 2**24
-
-
-def make_folds(
-    target: Target, n_folds: int, groups: ArrayLike | None, rng: np.random.Generator
-) -> list[Array]:
-    """Row indices of each fold. Groups stay whole; otherwise classes are spread evenly."""
-    if groups is not None:
-        units, names = pd.factorize(np.asarray(groups), use_na_sentinel=False)
-        fold_of_row = rng.permutation(len(names))[units] % n_folds
-    else:
-        order = rng.permutation(len(target))
-        if target.classes is not None:
-            order = order[np.argsort(target.values[order], kind="stable")]
-        fold_of_row = np.empty(len(target), np.intp)
-        fold_of_row[order] = np.arange(len(target)) % n_folds
-    folds = [np.flatnonzero(fold_of_row == fold) for fold in range(fold_of_row.max() + 1)]
-    return folds if len(folds) > 1 else []
 
 
 def with_reserves(problem: Problem, front: Sequence[Point]) -> list[Point]:
@@ -95,7 +75,7 @@ def estimate(
     doubt = (original if relative else 1) / len(target)
     error = np.sqrt(excess.var(axis=0, ddof=1) / len(table) + doubt**2)
     margin = stats.t.ppf(0.95, len(table) - 1) * error
-    return HeldOut(metric.name, original, excess.mean(axis=0), margin, relative)
+    return HeldOut(metric.name, original, excess.mean(axis=0), margin, relative, n_rows=len(target))
 
 
 def _same_cost(own: Sequence[Point], points: Sequence[Point]) -> Array:
@@ -122,55 +102,17 @@ def excess_by_chance(scorer: Scorer, points: Sequence[Point]) -> Array:
     return spread * (n / np.array([len(point.members) for point in points]) - 1) / max(n - 1, 1)
 
 
-def choose_size(
-    allowed: Array, n_front: int, held_out: HeldOut, budget: Budget, by_chance: Array | None
-) -> int:
-    """Start from the best allowed point of the front, and leave it only on clear evidence.
-
-    Stopping at the first size that merely looks good enough picks lucky sizes, and loses accuracy.
-
-    Out of bag, the rows teach the search little that the members had not learnt, and the estimate
-    is noisy. So the size grows until both the estimate and `by_chance`, the excess of a random
-    subset of that size, are within tolerance.
-    """
-    best = max(int((allowed < n_front).sum()) - 1, 0)
-    excess, margin = held_out.excess[allowed], held_out.margin[allowed]
-    allowance = held_out.allowance(budget.tolerance)
-    doubt = margin[best]
-    if by_chance is not None:
-        excess, doubt = np.maximum(excess, by_chance[allowed]), 0
-    if excess[best] - doubt > allowance:
-        larger = np.maximum(excess[best:], allowance)
-        return int(allowed[best + larger.argmin()])
-    shrink = budget.tolerance is not None or not budget.limits
-    clearly_within = excess + margin <= allowance
-    while shrink and best > 0 and clearly_within[best - 1] and clearly_within[best]:
-        best -= 1
-    return int(allowed[best])
-
-
-def choose_rounds(
-    allowed: Array, front: Front, held_out: HeldOut, budget: Budget, gaps: Array
-) -> int:
-    """As `choose_size`, for reweighted members, whose front a few rows can end far too soon.
-
-    A size is safe if it is clearly within tolerance, or if it stays that close to the whole
-    model's predictions (`gaps`) and is not clearly worse.
-    """
-    best = max(int((allowed < len(front)).sum()) - 1, 0)
-    excess, margin = held_out.excess[allowed], held_out.margin[allowed]
-    allowance = held_out.allowance(budget.tolerance)
-    # Error rose by up to about twice the gap in Brier score.
-    close = gaps[allowed] <= (allowance if held_out.relative else allowance / 2)
-    safe = np.where(close, excess - margin, excess + margin) <= allowance
-    if not safe[best]:
-        return int(allowed[best + np.argmax([*safe[best:-1], True])])
-    if budget.tolerance is None:
-        if budget.limits:
-            return int(allowed[best])
-        # With a rare class, one round is as often right as the whole model, and ranks far worse.
-        first, last = front.losses[[0, -1]]
-        safe[:best] &= front.losses[allowed[:best]] <= last + _MOST_SKILL_LOST * (first - last)
-    while best > 0 and safe[best - 1]:
-        best -= 1
-    return int(allowed[best])
+def with_caution(
+    held_out: HeldOut, n_front: int, gaps: Array | None, by_chance: Array | None
+) -> HeldOut:
+    """The search's best point has the benefit of the doubt, and smaller ones have not."""
+    excess, margin = held_out.excess, held_out.margin
+    cautious = excess + margin * (np.arange(len(excess)) < n_front)
+    if gaps is not None:
+        cautious = np.clip(gaps * (1 if held_out.relative else 2), excess - margin, excess + margin)
+    elif by_chance is not None:
+        cautious = np.maximum(excess, by_chance)
+    else:
+        cautious[n_front - 1] -= 2 * margin[n_front - 1]
+    cautious[:n_front] = np.maximum.accumulate(cautious[n_front - 1 :: -1])[::-1]
+    return replace(held_out, cautious=cautious)
