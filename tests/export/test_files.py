@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 import skprune
 from skprune.codegen import c_text
 from skprune.codegen.c_tables import bits_each, pack
-from skprune.export._read import read_program
+from skprune.models.programs import read_program
 from tests.export.runtimes import in_c, in_onnx, run_program, session
 from tests.export.test_models import assert_same, data, fitted, forest, hard_rows, library
 

@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import get_tags
 
 import skprune
-from skprune.export._read import read_program
+from skprune.models.programs import read_program
 from tests.export.runtimes import in_c, in_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -325,7 +325,7 @@ def shrunk(verb, name, n_classes):
 )
 def test_results(run, verb, name, n_classes, tmp_path):
     result = shrunk(verb, name, n_classes)
-    rows = hard_rows(result, data(n_classes, True)[0], np.float32, nan=True)
+    rows = hard_rows(result.model, data(n_classes, True)[0], np.float32, nan=True)
     assert_same(run, result.model, rows, tmp_path)
 
 

@@ -14,7 +14,8 @@ import numpy as np
 from skprune._base.typing import Array
 from skprune.codegen.c_tables import Tables, bits_each, narrowest, packed
 from skprune.codegen.c_text import literal, table, type_name
-from skprune.trees.program import LOG_GUARD, Part, Step
+from skprune.trees.program import Part
+from skprune.trees.steps import LOG_GUARD, Step
 
 _FUNCTIONS = Template("""\
 /* The link that a row follows from a split: a leaf if below $n_leaves, otherwise a jump. */

@@ -10,7 +10,8 @@ import numpy as np
 import skprune
 from skprune._base.optional import require
 from skprune._base.typing import Array
-from skprune.trees.program import LOG_GUARD, Part, Program, Step
+from skprune.trees.program import Part, Program
+from skprune.trees.steps import LOG_GUARD, Step
 
 #: The version of the inputs, outputs and metadata, stored as the model's version.
 FORMAT = 1

@@ -10,7 +10,8 @@ from skprune._base.files import atomic_path
 from skprune._base.optional import require
 from skprune.codegen.c_header import c_header, checked_name
 from skprune.codegen.onnx_graph import onnx_bytes
-from skprune.export._read import read_program
+from skprune.models.programs import read_program
+from skprune.result import Result
 
 __all__ = ["to_c", "to_onnx"]
 
@@ -47,7 +48,10 @@ def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: DTypeLike = "flo
     """
     require("onnx", "onnx")
     destination = _destination(path)
-    return _write(destination, onnx_bytes(read_program(model, dtype)))
+    return _write(
+        destination,
+        onnx_bytes(read_program(model.model if isinstance(model, Result) else model, dtype)),
+    )
 
 
 def to_c(
@@ -95,7 +99,12 @@ def to_c(
     """
     destination = _destination(path)
     prefix = checked_name(name, destination)
-    return _write(destination, c_header(read_program(model, dtype), prefix).encode())
+    return _write(
+        destination,
+        c_header(
+            read_program(model.model if isinstance(model, Result) else model, dtype), prefix
+        ).encode(),
+    )
 
 
 def _destination(path: str | os.PathLike[str]) -> Path:

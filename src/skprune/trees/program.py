@@ -4,86 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any
 
 import numpy as np
-from scipy import special
+import pandas as pd
 
 from skprune._base.typing import Array
+from skprune.trees.columns import Bins, Column, Combination
 from skprune.trees.flat import Trees
+from skprune.trees.steps import Step, apply_steps, width_after
 
 #: The most that an exported probability may differ from the model's.
 TOLERANCE = 1e-4
 #: The relative error of rounding to float32.
 ROUNDING = 2.0**-24
-#: What scikit-learn's temperature scaling adds to a probability before it takes the logarithm.
-LOG_GUARD = 1e-12
-
-Operation = Literal[
-    "affine",
-    "complement",
-    "exp",
-    "interpolate",
-    "log",
-    "logistic",
-    "logistic32",
-    "normalise",
-    "softmax",
-    "softmax32",
-    "vote",
-]
-
-
-@dataclass(frozen=True, eq=False)
-class Step:
-    """One operation on a row's scores.
-
-    ``affine`` gives ``scale * score + shift`` by column, from `constants` ``(scale, shift)``.
-    ``interpolate`` has one array of shape (2, knots) for each column, and is flat past the ends.
-    ``complement`` turns ``[p]`` into ``[1 - p, p]``. ``log`` adds `LOG_GUARD` first.
-    ``logistic32`` and ``softmax32`` round to float32 wherever XGBoost does.
-    ``normalise`` makes a row of zeros uniform.
-    ``vote`` gives 1 to the first highest score and 0 to the others.
-    """
-
-    operation: Operation
-    constants: tuple[Array, ...] = ()
-
-    def apply(self, scores: Array) -> Array:
-        match self.operation:
-            case "affine":
-                return self.constants[0] * scores + self.constants[1]
-            case "complement":
-                return np.hstack([1 - scores, scores])
-            case "exp":
-                return np.exp(scores)
-            case "interpolate":
-                pairs = zip(scores.T, self.constants, strict=True)
-                return np.column_stack([np.interp(column, *knots) for column, knots in pairs])
-            case "log":
-                return np.log(np.maximum(scores, 0) + LOG_GUARD)
-            case "logistic":
-                return special.expit(scores)
-            case "logistic32":
-                return _single(1 / _single(1 + _single(np.exp(np.minimum(-scores, 88)))))
-            case "normalise":
-                scores = np.where(scores.any(axis=1, keepdims=True), scores, 1)
-                return scores / scores.sum(axis=1, keepdims=True)
-            case "softmax":
-                return special.softmax(scores, axis=1)
-            case "softmax32":
-                odds = _single(np.exp(_single(scores - scores.max(axis=1, keepdims=True))))
-                return _single(odds / _single(odds.sum(axis=1, keepdims=True)))
-            case "vote":
-                return np.eye(scores.shape[1])[scores.argmax(axis=1)]
-
-
-def _single(values: Array) -> Array:
-    return values.astype(np.float32).astype(np.float64)
-
-
-def affine(scale: Array | float, shift: Array | float, width: int) -> Step:
-    return Step("affine", (np.full(width, scale, np.float64), np.full(width, shift, np.float64)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,18 +35,19 @@ class Part:
         leaves need. Infinity asks for all of them.
     tolerance : float
         The error allowed in the output.
-    calibrated : bool
-        Whether the steps hold a calibrator. Those always run in float64.
     weight : float
         This part's share of the model's output.
+    slopes : array of shape (columns, width), or None
+        For a linear model: the columns times these are added to the scores. A column whose slopes
+        are all 0 is not read.
     """
 
     trees: Trees
     steps: tuple[Step, ...]
     gain: float
     tolerance: float = TOLERANCE
-    calibrated: bool = False
     weight: float = 1.0
+    slopes: Array | None = None
 
     @property
     def width(self) -> int:
@@ -159,50 +94,55 @@ class Part:
     @property
     def needs_double(self) -> bool:
         """Whether float32 is too coarse for the scores and the steps."""
-        return self.calibrated or 16 * ROUNDING * self.reach > self.slack
+        exacting = {"interpolate", "log", "logistic32", "softmax32"}
+        coarse = 16 * ROUNDING * self.reach > self.slack
+        return coarse or any(step.operation in exacting for step in self.steps)
 
-    def scores(self, X: Array) -> Array:
-        leaves = self.trees.apply(X)
-        if not self.sums_in_float32:
-            return self.trees.raw(leaves)
-        total = np.zeros((len(X), self.width), np.float32)
-        for column, own in zip(self.trees.column, leaves, strict=True):
-            total[:, column] += self.trees.value[own, 0]
-        return total.astype(np.float64)
+    @property
+    def sloped(self) -> Array:
+        """The columns that have a slope."""
+        return np.flatnonzero([] if self.slopes is None else self.slopes.any(axis=1))
 
-    def predict(self, X: Array) -> Array:
-        scores = self.scores(X)
-        for step in self.steps:
-            scores = step.apply(scores)
-        return scores
-
-
-@dataclass(frozen=True, eq=False)
-class Column:
-    """One column of the raw table.
-
-    A numeric column reaches the trees as it is. A categorical one reaches them as a code: the
-    cell's position in `categories`, or their number if it is not among them. A gap is NaN.
-    """
-
-    name: str | None = None
-    categories: Array | None = None
+    def scores(self, rows: Array) -> Array:
+        """From a matrix of all the program's features."""
+        leaves = self.trees.apply(rows)
+        if self.sums_in_float32:
+            total = np.zeros((len(rows), self.width), np.float32)
+            for column, own in zip(self.trees.column, leaves, strict=True):
+                total[:, column] += self.trees.value[own, 0]
+            return total.astype(np.float64)
+        scores = self.trees.raw(leaves)
+        if self.slopes is None:
+            return scores
+        return scores + rows[:, self.sloped] @ self.slopes[self.sloped]
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """A whole model: the weighted sum of its parts.
+    """A whole model: `steps`, applied to the weighted sum of its parts' outputs.
 
     Attributes
     ----------
     parts : tuple of Part
     classes : array, or None for regression
+        Of shape (targets, 2) if there are several yes-or-no targets, with one output each.
     columns : tuple of Column
+    derived : tuple of Bins and Combination
+        The trees' features are the columns, followed by what these give, which is never NaN.
+    steps : tuple of Step
+    threshold : float or None
+        For two classes: class `positive` is chosen where its output is at least this. By default
+        the label is the first class with the highest output.
+    positive : int
     """
 
     parts: tuple[Part, ...]
     classes: Array | None
     columns: tuple[Column, ...]
+    derived: tuple[Bins | Combination, ...] = ()
+    steps: tuple[Step, ...] = ()
+    threshold: float | None = None
+    positive: int = 1
 
     @property
     def feature_names(self) -> tuple[str, ...] | None:
@@ -211,19 +151,97 @@ class Program:
 
     @property
     def n_features(self) -> int:
-        return self.parts[0].trees.n_features
+        """The number of input columns."""
+        return len(self.columns)
+
+    @property
+    def summed_width(self) -> int:
+        """The number of outputs that each part gives."""
+        return width_after(self.parts[0].steps, self.parts[0].width)
 
     @property
     def n_outputs(self) -> int:
-        return 1 if self.classes is None else len(self.classes)
+        return width_after(self.steps, self.summed_width)
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """False for a regressor, and for an outlier detector, which has labels and one score."""
+        return self.classes is not None and len(self.classes) == self.n_outputs
 
     @property
     def input_dtype(self) -> type[np.float32] | type[np.float64]:
         return self.parts[0].trees.input_dtype
 
-    def predict(self, X: Array) -> Array:
-        """Probabilities, or one column of values, before any rounding of the leaves."""
-        return np.sum([part.weight * part.predict(X) for part in self.parts], axis=0)
+    @cached_property
+    def features(self) -> Array:
+        """The indices of the columns that the output depends on, in order."""
+        read = [part.trees.feature[part.trees.left >= 0] for part in self.parts]
+        read += [part.sloped for part in self.parts] + [np.array(d.inputs) for d in self.derived]
+        used = np.unique(np.concatenate(read))
+        return used[used < len(self.columns)]
+
+    def encode(self, X: Any) -> Array:
+        """Raw rows as a matrix of numbers and codes. A frame's columns are matched by name."""
+        table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
+        if table is X and self.feature_names is not None:
+            table = table.rename(columns=str)[list(self.feature_names)]
+        if table.shape[1] != self.n_features:
+            raise ValueError(f"X has {table.shape[1]} columns, but needs {self.n_features}.")
+        rows = np.zeros(table.shape, self.input_dtype)
+        for index in self.features:
+            rows[:, index] = self.columns[index].encode(table.iloc[:, index])
+        return rows
+
+    def derive(self, rows: Array) -> Array:
+        """Encoded rows, followed by the derived features: the matrix that the trees route."""
+        rows = np.asarray(rows, self.input_dtype)
+        return np.column_stack([rows, *(lookup.apply(rows) for lookup in self.derived)])
+
+    def predict(self, rows: Array) -> Array:
+        """Probabilities or values for encoded rows, of shape (rows, outputs)."""
+        features = self.derive(rows)
+        outputs = (p.weight * apply_steps(p.steps, p.scores(features)) for p in self.parts)
+        return apply_steps(self.steps, np.sum(list(outputs), axis=0))
+
+    def labels(self, outputs: Array) -> Array:
+        """What the model's own `predict` gives: labels, or values with no axis for just one."""
+        if self.classes is None:
+            return outputs[:, 0] if outputs.shape[1] == 1 else outputs
+        if self.classes.ndim == 2:
+            return np.where(outputs > 0.5, self.classes[:, 1], self.classes[:, 0])
+        if self.threshold is None:
+            return self.classes[outputs.argmax(axis=1)]
+        chosen = outputs[:, min(self.positive, outputs.shape[1] - 1)] >= self.threshold
+        return self.classes[np.where(chosen, self.positive, 1 - self.positive)]
+
+    def narrowed(self) -> Program:
+        """The same model, taking only the columns in `features`."""
+        kept = self.features if len(self.features) else np.zeros(1, np.intp)
+        kept_features = np.r_[kept, self.n_features : self.parts[0].trees.n_features]
+        place = np.zeros(self.parts[0].trees.n_features, np.intp)
+        place[kept_features] = np.arange(len(kept_features))
+
+        def part(old: Part) -> Part:
+            trees = replace(
+                old.trees,
+                feature=place[old.trees.feature],
+                n_features=len(kept_features),
+                n_categories=old.trees.n_categories[kept_features],
+            )
+            slopes = None if old.slopes is None else old.slopes[kept]
+            return replace(old, trees=trees, slopes=slopes)
+
+        def moved(lookup: Any) -> Any:
+            if isinstance(lookup, Bins):
+                return replace(lookup, column=int(place[lookup.column]))
+            return replace(lookup, terms=tuple(map(moved, lookup.terms)))
+
+        return replace(
+            self,
+            parts=tuple(map(part, self.parts)),
+            columns=tuple(self.columns[index] for index in kept),
+            derived=tuple(map(moved, self.derived)),
+        )
 
 
 def one_score(trees: Trees) -> Trees:

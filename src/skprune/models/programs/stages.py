@@ -8,7 +8,8 @@ import numpy as np
 
 from skprune._base.typing import Array
 from skprune.trees.flat import Trees
-from skprune.trees.program import LOG_GUARD, ROUNDING, TOLERANCE, Part, Step, affine
+from skprune.trees.program import ROUNDING, TOLERANCE, Part
+from skprune.trees.steps import LOG_GUARD, Step, affine
 
 _COMPLEMENT, _SOFTMAX = Step("complement"), Step("softmax")
 
@@ -41,12 +42,12 @@ def response(trees: Trees, decision_scale: float | None, rounded: bool) -> Part:
     """
     if decision_scale is not None:
         scaling = affine(decision_scale, 0, len(trees.offset))
-        return Part(trees, (scaling,), abs(decision_scale), calibrated=True)
+        return Part(trees, (scaling,), abs(decision_scale))
     if trees.link == "sigmoid":
-        return Part(trees, (Step("logistic32" if rounded else "logistic"),), 0.25, calibrated=True)
+        return Part(trees, (Step("logistic32" if rounded else "logistic"),), 0.25)
     if trees.link == "softmax":
-        return Part(trees, (Step("softmax32" if rounded else "softmax"),), 0.5, calibrated=True)
-    return Part(trees, (), 1.0, calibrated=True)
+        return Part(trees, (Step("softmax32" if rounded else "softmax"),), 0.5)
+    return Part(trees, (), 1.0)
 
 
 def temperature(part: Part, beta: float, on_probabilities: bool) -> Part:

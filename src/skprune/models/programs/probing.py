@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from skprune._base.typing import Array
-from skprune.export import _inputs
 from skprune.models import adapt
+from skprune.models.programs import inputs
 from skprune.trees.flat import Trees
 from skprune.trees.program import TOLERANCE, Program
 
@@ -27,7 +27,7 @@ def ask(model: Any, method: str, rows: Array) -> Array:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         try:
-            return np.asarray(getattr(asked, method)(_inputs.as_input(model, rows)))
+            return np.asarray(getattr(asked, method)(inputs.as_input(model, rows)))
         except Exception as error:  # Each library has error classes of its own.
             raise ValueError(
                 f"This {type(model).__name__} cannot be exported, as it does not take a matrix of "

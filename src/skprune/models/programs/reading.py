@@ -17,16 +17,15 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from skprune._base.typing import Array
-from skprune.estimators._base import Smaller
-from skprune.export import _inputs, _stages
-from skprune.export._probing import ask, check, is_bare, probe_rows
 from skprune.models import adapt
 from skprune.models.aligned import original
 from skprune.models.boosters.summed import BoosterAdapter
+from skprune.models.programs import inputs, stages
+from skprune.models.programs.probing import ask, check, is_bare, probe_rows
 from skprune.models.sklearn_trees import flatten
-from skprune.result import Result
+from skprune.trees.columns import Column
 from skprune.trees.flat import Trees
-from skprune.trees.program import Column, Part, Program, one_score
+from skprune.trees.program import Part, Program, one_score
 
 _SINGLE_TREES = DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -47,16 +46,14 @@ def read_program(model: Any, dtype: Any) -> Program:
 
 def _held(model: Any) -> Any:
     """The model inside any holders that only pass rows on to it."""
-    if isinstance(model, Result):
-        return _held(model.model)
     if isinstance(model, type | str | os.PathLike | list | tuple):
         raise TypeError(f"model must be one fitted model, or a Result; got {type(model).__name__}.")
     if isinstance(model, FrozenEstimator):
         return _held(model.estimator)
     if isinstance(model, BaseEstimator) and not isinstance(model, Pipeline):
         check_is_fitted(model)
-    if isinstance(model, Smaller):
-        return _held(model.estimator_)
+    if hasattr(model, "_native_model"):
+        return _held(model._native_model())
     if hasattr(model, "refit") and hasattr(model, "estimator"):
         if not hasattr(model, "best_estimator_"):
             raise ValueError(f"This {type(model).__name__} holds no model. Fit it with refit=True.")
@@ -77,7 +74,7 @@ def _parts(model: Any, dtype: Any, for_calibrator: bool = False) -> list[Part]:
         steps, last = _split(model)
         parts = _parts(last, dtype, for_calibrator)
         for step in reversed(steps):
-            parts = [replace(part, trees=_inputs.before(step, part.trees)) for part in parts]
+            parts = [replace(part, trees=inputs.before(step, part.trees)) for part in parts]
         return parts
     if mixer := _mixer(model):
         if for_calibrator:
@@ -86,15 +83,15 @@ def _parts(model: Any, dtype: Any, for_calibrator: bool = False) -> list[Part]:
                 "as that mixes several models. Calibrate each of them, and mix the results."
             )
         return mixer(model, dtype)
-    trees = _inputs.for_dtype(_trees(model), dtype)
+    trees = inputs.for_dtype(_trees(model), dtype)
     classes = _classes(model)
     if classes is None:
-        return [_stages.values(trees)]
+        return [stages.values(trees)]
     if len(classes) < 2:
         raise ValueError(f"This {type(model).__name__} knows only one class. It needs two.")
     if len(classes) == 2:
         trees = one_score(trees)
-    return [_response(model, trees) if for_calibrator else _stages.probabilities(trees)]
+    return [_response(model, trees) if for_calibrator else stages.probabilities(trees)]
 
 
 def _mixer(model: Any) -> Callable[[Any, Any], list[Part]] | None:
@@ -156,7 +153,7 @@ def _classes(model: Any) -> Array | None:
 
 
 def _feature_names(model: Any) -> tuple[str, ...] | None:
-    names = _inputs.column_names(model)
+    names = inputs.column_names(model)
     return None if names is None else tuple(map(str, names))
 
 
@@ -188,7 +185,7 @@ def _as_vote(parts: list[Part]) -> list[Part]:
             "Hard voting cannot be exported when a member itself mixes several models, as one "
             "calibrated on folds does. Use soft voting."
         )
-    return [_stages.vote(parts[0])]
+    return [stages.vote(parts[0])]
 
 
 def _aligned_voter(pipeline: Any, dtype: Any) -> list[Part]:
@@ -212,7 +209,7 @@ def _bagged_models(model: Any, dtype: Any) -> list[Part]:
                 f"A member of this {type(model).__name__} was trained without some class, which "
                 "cannot be exported."
             )
-        trees = [_inputs.among(part.trees, columns, model.n_features_in_) for part in parts]
+        trees = [inputs.among(part.trees, columns, model.n_features_in_) for part in parts]
         groups.append([replace(part, trees=own) for part, own in zip(parts, trees, strict=True)])
     return _mixed(groups, np.ones(len(groups)))
 
@@ -222,11 +219,11 @@ def _response(model: Any, trees: Trees) -> Part:
     rows = probe_rows([trees], 32)
     if not hasattr(model, "decision_function"):
         rounded = ask(model, "predict_proba", rows).dtype == np.float32
-        return _stages.response(trees, None, rounded)
+        return stages.response(trees, None, rounded)
     # A decision function is a multiple of the scores, but which depends on the model and its loss.
     scores = trees.raw(trees.apply(rows)).ravel()
     scale = np.linalg.lstsq(scores[:, None], ask(model, "decision_function", rows).ravel())[0][0]
-    return _stages.response(trees, float(scale), rounded=False)
+    return stages.response(trees, float(scale), rounded=False)
 
 
 def _calibrated(pair: Any, dtype: Any) -> Part:
@@ -239,10 +236,10 @@ def _calibrated(pair: Any, dtype: Any) -> Part:
     fitted = pair.calibrators
     if pair.method == "temperature":
         on_probabilities = not hasattr(pair.estimator, "decision_function")
-        return _stages.temperature(part, float(fitted[0].beta_), on_probabilities)
+        return stages.temperature(part, float(fitted[0].beta_), on_probabilities)
     if pair.method == "sigmoid":
-        return _stages.sigmoid(part, *np.array([(one.a_, one.b_) for one in fitted], float).T)
+        return stages.sigmoid(part, *np.array([(one.a_, one.b_) for one in fitted], float).T)
     if pair.method == "isotonic":
         knots = [np.array([one.X_thresholds_, one.y_thresholds_], float) for one in fitted]
-        return _stages.isotonic(part, tuple(knots))
+        return stages.isotonic(part, tuple(knots))
     raise ValueError(f"Calibration by method={pair.method!r} cannot be exported.")
