@@ -22,7 +22,7 @@ import skprune
 from skprune.cli import demo, main
 from skprune.io import load_model, save_model
 
-for library in ("duckdb", "skops", "matplotlib"):
+for library in ("pyarrow", "skops", "matplotlib"):
     pytest.importorskip(library)
 
 X, y = load_breast_cancer(return_X_y=True, as_frame=True)
@@ -157,7 +157,10 @@ def test_test_rows_that_only_the_model_refuses_are_found_before_any_work(refusal
     table.loc[3, "extra"] = "unheard of"
     table.to_csv("test.csv", index=False)
     line = "prune model.joblib valid.csv --target y -o small.joblib --trust --test test.csv"
-    assert "unheard of" in refusal(line)
+    assert "row 4 below the header, the column 'extra' holds 'unheard of'" in refusal(line)
+    table.loc[3, "extra"], table.loc[6, "mean area"] = "No Feature", "12 mm"
+    table.to_csv("test.csv", index=False)
+    assert "row 7 below the header, the column 'mean area' holds '12 mm'" in refusal(line)
     assert not Path("small.joblib").exists()
 
 
@@ -189,7 +192,7 @@ def test_help_loads_no_heavy_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "skprune.cli" in loaded
-    assert not loaded & {"numpy", "pandas", "sklearn", "numba", "scipy", "duckdb", "matplotlib"}
+    assert not loaded & {"numpy", "pandas", "sklearn", "numba", "scipy", "pyarrow", "matplotlib"}
 
 
 @pytest.mark.parametrize("name", ["demo", "prune", "compress", "select", "report", "export"])
@@ -201,7 +204,7 @@ def test_each_help_has_examples(capsys, name):
 
 def test_the_demo_shows_both_verbs_and_needs_no_extra(run, monkeypatch):
     monkeypatch.setattr(demo, "_TREES", 12)
-    for library in ("duckdb", "skops", "skops.io", "matplotlib", "onnx"):
+    for library in ("skops", "skops.io", "matplotlib", "onnx"):
         monkeypatch.setitem(sys.modules, library, None)
     done = run("demo")
     assert done.status == 0

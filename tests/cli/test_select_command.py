@@ -8,7 +8,7 @@ import pytest
 
 import skprune
 
-pytest.importorskip("duckdb")
+pytest.importorskip("pyarrow")
 
 NAMES = [f"model {letter}" for letter in "abcdefg"]
 SELECT = "select rows.csv --target y --method reduce_error"
@@ -69,6 +69,24 @@ def test_a_column_may_spell_whole_numbers_as_floats(run):
     expected = run(f"{SELECT} --json").json
     table.astype(dict.fromkeys(NAMES[:4], float)).to_csv("rows.csv")
     assert run(f"{SELECT} --json").json == expected
+
+
+@pytest.mark.parametrize("kind", ["votes", "probabilities"])
+def test_labels_in_another_case_are_not_more_classes(run, refusal, kind):
+    for labels, option in (("no", "yes"), ""), (("cat", "dog"), "--alike merge"):
+        table, *_ = predictions(kind, labels)
+        table.to_csv("rows.csv")
+        expected = run(f"{SELECT} --json").json
+        table.loc[::9, "y"] = table["y"][::9].str.title()
+        table.to_csv("rows.csv")
+        assert run(f"{SELECT} {option} --json").json == expected
+    assert "--alike" in refusal(SELECT)
+
+
+def test_labels_that_differ_only_in_case_stay_apart(run):
+    for labels, option in (("hId", "had", "hid"), ""), (("AA", "Aa", "aa"), "--alike keep"):
+        predictions("votes", labels)[0].to_csv("rows.csv")
+        assert run(f"{SELECT} {option} --json").json["classes"] == list(labels)
 
 
 def test_a_prediction_that_is_no_label_draws_a_warning(run):

@@ -14,7 +14,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "activity_recognition.py"
 
 @pytest.mark.skipif(not (shutil.which("gcc") and shutil.which("size")), reason="needs gcc and size")
 def test_it_goes_from_a_table_to_a_compiled_program(tmp_path, capsys):
-    pytest.importorskip("duckdb")
+    pytest.importorskip("pyarrow")
     activity, subject = np.arange(240) % 3, np.arange(240) // 30
     features = 5 * np.eye(3)[activity] + np.random.default_rng(0).normal(size=(240, 3))
     table = pd.DataFrame(features, columns=["x", "y", "z"]).assign(

@@ -20,7 +20,7 @@ from skprune.models import adapt
 from tests.models.booster_cases import CASES
 
 skops = pytest.importorskip("skops.io")
-pytest.importorskip("duckdb")
+pytest.importorskip("pyarrow")
 
 BOOSTERS = {case.name: case for case in CASES}
 ARGS = Namespace(target="y", drop=[], weight=None, decimal=None, quiet=True)

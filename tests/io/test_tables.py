@@ -3,12 +3,12 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from skprune.io import read_table
+from skprune.io import read_table, tables
 from skprune.io.columns import Columns
 from skprune.io.features import Features
 from skprune.io.labels import spellings
 
-pytest.importorskip("duckdb")
+pytest.importorskip("pyarrow")
 
 CLEAN = "label,a,A,kind\n01,1.5,7,x\n1,-0.25,8,y z\n02,,9,NA\n"
 EXPECTED = pd.DataFrame(
@@ -33,6 +33,11 @@ SPELLINGS = {
     "title of two lines": '"Results\nof spring"\r\n\r\n\r\nBy us\r\n' + CLEAN.replace("\n", "\r\n"),
     "padded title": "Results,,,\n,,,\n" + CLEAN,
     "empty last columns": CLEAN.replace("\n", ",,\n"),
+    "header again": CLEAN.replace("\n02", "\nlabel,a,A,kind\n02"),
+    "accounts": CLEAN.replace("1.5", "$1.50").replace("-0.25", "($0.25)"),
+    "minus last": CLEAN.replace("-0.25", "0.25-"),
+    "space and quote": CLEAN.replace("y z", ' "y z"'),
+    "null": CLEAN.replace(",,", ",Null,"),
     "spaces": CLEAN.replace(",", " , "),
     "R": '"","label","a","A","kind"\n"1","01",1.5,7,"x"\n"2","1",-0.25,8,"y z"\n"3","02",NA,9,NA\n',
 }
@@ -64,6 +69,8 @@ def test_each_spelling_gives_the_clean_table(saved, name):
         ("a,b,c\n1,2,3\n4,5,6\n7,8,9,10\n", "line 4 has more cells.*'7,8,9,10'"),
         ("a,b,a\n1,2,3\n", "'a' 2 times"),
         ('a,b\n1,"2\n3,4\n', "quote"),
+        ('a,b\n1,x\n2,"y\n3,z\n4,"w\n', "line 3 has a quote"),
+        (("a,b\n" + "1,x\n" * 9000 + "1,caf\xe9\n").encode("latin-1"), "UTF-8"),
         ("a,b\n1,caf\xe9\n".encode("latin-1"), "UTF-8"),
         ("a,b\n1,2\n".encode("utf-16"), "UTF-8"),
         (b"PK\x03\x04", "workbook"),
@@ -135,7 +142,8 @@ def test_parquet_keeps_names_and_types(tmp_path):
         (["1", "01"], ["1", "2"], {"1": "1"}),
         (["1.00"], ["1", "01"], {}),
         (["TRUE", "false"], [False, True], {"TRUE": True, "false": False}),
-        (["a", "A"], ["a"], {"a": "a"}),
+        (["a", "A"], ["a"], {"a": "a", "A": "a"}),
+        (["hid", "HID", "HAD"], ["hid", "hId", "had"], {"hid": "hid"}),
         (["e\u0301\u00a0x"], ["\u00e9 x"], {"e\u0301\u00a0x": "\u00e9 x"}),
         (["9007199254740993"], [9007199254740992], {}),
         ([1, 2], ["1", "2"], {1: "1", 2: "2"}),
@@ -146,7 +154,8 @@ def test_labels_are_not_mangled(cells, known, expected):
 
 
 @pytest.mark.parametrize(
-    ("cell", "shown"), [("3 kg", "'3 kg'"), ("", "no value"), ("2,5", "'2,5'")]
+    ("cell", "shown"),
+    [("3 kg", "'3 kg'"), ("", "no value"), ("2,5", "'2,5'"), ("#DIV/0!", "error")],
 )
 def test_a_cell_that_is_no_number_is_pointed_at(saved, cell, shown):
     columns = Columns.read(saved(f"a;b\n0.5;1\n{cell};2\n"))
@@ -166,3 +175,25 @@ def test_names_match_loosely_only_where_that_is_unambiguous(saved):
 def test_wide_and_long_tables_keep_their_order(saved, shape):
     table = pd.DataFrame(np.arange(np.prod(shape)).reshape(shape)).add_prefix("c")
     assert_frame_equal(read_table(saved(table.to_csv(index=False))), table)
+
+
+@pytest.mark.parametrize("cells", [("-1", "(3)"), ("-1", "3-"), ("$1", "\u20ac1"), ("1", "3%")])
+def test_numbers_of_two_conventions_are_refused(saved, cells):
+    with pytest.raises(ValueError, match="below the header, the column 'a' holds"):
+        Columns.read(saved("a,b\n{},1\n{},2\n".format(*cells))).numbers("a")
+
+
+def test_chunks_keep_the_rows_their_numbers_and_the_decimal_mark(saved, monkeypatch):
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 64)
+    path = saved("a;b\n0,5;1\n" + "1,234;2\n" * 50 + "1,234;x\n")
+    chunks = list(Columns.chunks(path))
+    assert len(chunks) > 3
+    assert pd.concat(own.numbers("a") for own in chunks).tolist() == [0.5] + [1.234] * 51
+    with pytest.raises(ValueError, match="row 52 below the header, the column 'b' holds 'x'"):
+        chunks[-1].numbers("b")
+
+
+def test_a_first_row_of_numbers_is_not_taken_for_a_header(saved):
+    with pytest.raises(ValueError, match="not with a header"):
+        Columns.read(saved("0.5,3\n1.5,4\n")).features(Features(None, 2), [])
+    assert Columns.read(saved("0,1\n1.5,4\n")).features(Features(None, 2), []).shape == (1, 2)

@@ -64,12 +64,17 @@ def test_only_new_work_runs(tmp_path, performed):
     performed.clear()
     assert_frame_equal(study(tmp_path).sweep, first.sweep)
     assert not performed
-    study(tmp_path, methods=["pep", "sep"])
+    study(tmp_path, methods=["pep", "sep"], replace=True)
     assert {task.trials for task in performed} == {(("sep", 7),)}
     assert set(pd.read_csv(tmp_path / "results.csv")["method"]) == {"pep", "sep"}
     performed.clear()
-    study(tmp_path, repeats=3)
+    study(tmp_path, repeats=3, replace=True)
     assert [task.repeat for task in performed] == [2, 2]
+
+
+def test_a_study_may_grow_in_its_folder(tmp_path):
+    study(tmp_path, {"first": table()}, methods=["pep"], repeats=1)
+    assert len(study(tmp_path, sweep=[5]).sweep) == 2 * 2 * 3 * 2
 
 
 def changed(column, value):
@@ -100,7 +105,11 @@ def test_a_change_never_reuses_results(tmp_path, performed, change):
     start = {"data": {"first": table()}, "repeats": 1, "methods": ["ea"]}
     start["learner"] = DecisionTreeClassifier(max_depth=2)
     study(tmp_path, **start)
-    study(tmp_path, **start | change)
+    first = (tmp_path / "results.csv").read_bytes()
+    with pytest.raises(ValueError, match="holds another study"):
+        study(tmp_path, **start | change)
+    assert (tmp_path / "results.csv").read_bytes() == first
+    study(tmp_path, **start | change, replace=True)
     assert len(performed) == 2
 
 

@@ -38,14 +38,14 @@ def read_labelled(model: Any, path: str, args: Namespace, main: bool = True) -> 
     text += [groups] if groups and groups not in (wanted.names or ()) else []
     columns = Columns.read(path, text, args.decimal)
 
-    besides = [name for name in (groups, *args.drop) if name and (main or name in columns.table)]
+    besides = [name for name in (groups, *args.drop) if name and (main or name in columns)]
     if classes is None:
         y = columns.numbers(args.target).to_numpy(np.float64)
     else:
         y = columns.labels(args.target, classes)
     besides += [args.target, *filter(None, [args.weight])]
     X = columns.features(wanted, besides)
-    for row, fault in columns.odd_numbers(wanted.names or columns.others(besides)):
+    for row, fault in columns.odd_cells(wanted.names or columns.others(besides), wanted):
         _try_row(subject, take_rows(X, slice(row, row + 1)), fault)
     order = "" if wanted.names else " The model has no column names, so they are taken in order."
     say(args, f"Read {len(y):,} rows of {path}.{order}")
@@ -58,7 +58,7 @@ def _try_row(subject: Subject, row: Any, fault: str) -> None:
     try:
         with np.errstate(over="ignore"):
             subject.predictor.predict(row)
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         reason = str(error).partition("\n")[0].rstrip(".")[:200]
         raise ValueError(
             f"{fault}, and the model refuses that row ({reason}). Mend or remove it."

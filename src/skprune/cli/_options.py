@@ -41,6 +41,14 @@ def add_columns(parser: Parser) -> argparse._ArgumentGroup:
     return group
 
 
+def add_alike(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--alike",
+        choices=["merge", "keep"],
+        help="whether labels such as Red and RED are one or two, if that is in doubt",
+    )
+
+
 def add_search(parser: Parser) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("search")
     group.add_argument(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from argparse import Namespace
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from skprune._base.typing import Array
 from skprune.data.pool import Pool
 from skprune.io._numbers import MISSING
 from skprune.io.columns import Columns, as_numbers
-from skprune.io.labels import spellings, value_of
+from skprune.io.labels import sorted_labels, spellings
 
 _DROP = "If it is not a model's predictions, leave it out with --drop."
 # Whole numbers are labels, unless there are more than this many and few rows to each.
@@ -39,7 +38,7 @@ def read_predictions(path: str, args: Namespace, like: Predictions | None = None
             raise ValueError(f"{path} needs a column of predictions for each model, and has none.")
     else:
         names = like.names
-    kind = like.pool.kind if like else args.kind or _kind(columns, args.target, names)
+    kind = like.pool.kind if like else args.kind or _kind(columns, args, names)
     weights = columns.weights(args.weight)
     if args.positive is not None and kind != "probabilities":
         raise ValueError(f"--positive is for probabilities, but {path} holds {kind}.")
@@ -49,7 +48,8 @@ def read_predictions(path: str, args: Namespace, like: Predictions | None = None
 
     spelled = Columns.read(path, [args.target, *names * (kind == "votes")], args.decimal)
     known = [] if like is None or like.pool.classes is None else like.pool.classes.tolist()
-    y = _respelled(spelled.filled(args.target), known)
+    spelled.filled(args.target)
+    y = _respelled(spelled.spelled_once(args.target, "keep" if known else args.alike), known)
     if len(set(y)) < 2:
         raise ValueError(f"The column {args.target!r} has only the label {y[0]!r}. It needs two.")
     if kind == "votes":
@@ -62,13 +62,14 @@ def read_predictions(path: str, args: Namespace, like: Predictions | None = None
                 f"lie between 0 and 1. {_DROP} For regression, pass --kind values."
             )
     classes = known or _two_classes(y, probabilities, args)
-    y = spelled.labels(args.target, np.array(classes, object))
+    spelled.refuse(args.target, pd.Series(~np.isin(y, classes)), f"and not one of {classes}.")
     return Predictions(names, Pool.from_probabilities(probabilities, classes), y, weights)
 
 
-def _kind(columns: Columns, target: str, names: list[str]) -> str:
+def _kind(columns: Columns, args: Namespace, names: list[str]) -> str:
     """A stray word among numbers does not change the kind, so that it is pointed at later."""
-    cells = columns.filled(target)
+    columns.filled(target := args.target)
+    cells = columns.spelled_once(target, args.alike)
     truth, n_labels = as_numbers(cells).dropna(), cells.nunique()
     predicted = (as_numbers(columns.cells(name)).to_numpy() for name in names)
     fractional = [own[~np.isnan(own)] for own in predicted if (np.abs(own - own.round()) > 0).any()]
@@ -113,18 +114,18 @@ def _votes(columns: Columns, names: list[str], y: Array, known: list[str]) -> Po
         if len(strange) > len(own) / 2:
             raise ValueError(
                 f"The column {name!r} holds {listing(pd.unique(strange), 3)}, but the labels are "
-                f"{listing(_sorted(labels))}. {_DROP} For regression, pass --kind values."
+                f"{listing(sorted_labels(labels))}. {_DROP} For regression, pass --kind values."
             )
     classes = labels.union(*map(pd.unique, votes))
-    if never := _sorted(classes - labels):
+    if never := sorted_labels(classes - labels):
         message = f"Some predictions are labels that no row has, and count as wrong: {never[:8]}."
         warnings.warn(message, stacklevel=2)
-    return Pool.from_votes(np.array(votes), np.array(_sorted(classes), object))
+    return Pool.from_votes(np.array(votes), np.array(sorted_labels(classes), object))
 
 
 def _two_classes(y: Array, probabilities: Array, args: Namespace) -> list[str]:
     """The two labels, with the one that the probabilities are of last."""
-    classes = _sorted(set(y))
+    classes = sorted_labels(set(y))
     if len(classes) != 2:
         raise ValueError(
             f"Probabilities need two classes, but {args.target!r} has {listing(classes)}. Give "
@@ -144,13 +145,3 @@ def _two_classes(y: Array, probabilities: Array, args: Namespace) -> list[str]:
             "class they are of, with --positive."
         )
     return classes
-
-
-def _sorted(labels: set[str]) -> list[str]:
-    """Numbers go by value, so that a tie falls to the same class as it does in Python."""
-
-    def key(label: str) -> tuple[Any, ...]:
-        value = value_of(label)
-        return value is None, value or 0, label
-
-    return sorted(labels, key=key)

@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="LABEL",
         help="the class that the probabilities are of (default: the second in sorted order)",
     )
+    _options.add_alike(columns)
     search = _options.add_search(parser)
     search.add_argument("--max-members", type=_options.count, metavar="N", help="keep at most N")
     _options.add_running(search)

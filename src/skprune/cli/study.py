@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from skprune.cli import _options
 from skprune.reporting.text import printable
 
 HELP = "compare pruning methods on a folder of tables, as the PEP paper did"
@@ -28,6 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     data.add_argument("--drop", metavar="COLUMN", help="columns that are not features", **_SEVERAL)
     data.add_argument("--openml", metavar="NAME", help="also NAME:VERSION or an id", **_SEVERAL)
     data.add_argument("--decimal", choices=".,", metavar="MARK", help="the decimal mark: . or ,")
+    data.add_argument(
+        "--nominal",
+        metavar="COLUMN",
+        help="columns of categories that look like numbers",
+        **_SEVERAL,
+    )
+    _options.add_alike(data)
 
     protocol = parser.add_argument_group("protocol")
     protocol.add_argument("--repeats", type=int, default=30, metavar="N", help="default: 30")
@@ -59,6 +67,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     running.add_argument(
         "-j", "--jobs", type=int, default=-1, metavar="N", help="processes (default: one a core)"
     )
+    running.add_argument("--replace", action="store_true", help="write over another study in OUT")
     running.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler")
     running.add_argument("-q", "--quiet", action="store_true", help="show no progress")
 
@@ -75,6 +84,8 @@ def run(args: argparse.Namespace) -> int:
         openml=_items(args.openml),
         target=args.target,
         drop=_items(args.drop),
+        nominal=_items(args.nominal),
+        alike=args.alike,
         decimal=args.decimal,
         repeats=args.repeats,
         methods=args.methods and _items(args.methods),
@@ -85,6 +96,7 @@ def run(args: argparse.Namespace) -> int:
         ea_evaluations=args.ea_evaluations,
         n_jobs=args.jobs,
         scheduler=args.scheduler,
+        replace=args.replace,
         progress=not args.quiet,
         random_state=args.seed,
     )

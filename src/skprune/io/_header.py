@@ -1,8 +1,4 @@
-"""Find a text table's separator and header.
-
-DuckDB's own sniffer is not used. Where most cells have decimal commas it splits on those, and it
-takes all the rows above an overlong line for a title, and drops them.
-"""
+"""Find a text table's separator and header, and the line on which it goes wrong."""
 
 import csv
 from collections import Counter
@@ -19,16 +15,18 @@ _LINES_READ = 100
 
 @dataclass(frozen=True)
 class Header:
-    """`names` has an empty one for an unnamed column. `line` counts rows from 1."""
+    """`names` has an empty one for an unnamed column. It ends on `line`, before the byte `end`."""
 
     separator: str
     names: list[str]
     line: int
+    end: int
 
 
 def find_header(file: Path) -> Header:
     with file.open(encoding="utf-8", newline="") as stream:
-        lines = list(islice(stream, _LINES_READ))
+        raw = list(islice(stream, _LINES_READ))
+    lines = [line.removeprefix("\ufeff") for line in raw]
     splits = {separator: _split(lines, separator) for separator in _SEPARATORS}
     separator = max(splits, key=lambda separator: _evenness(splits[separator]))
     rows = splits[separator]
@@ -44,16 +42,39 @@ def find_header(file: Path) -> Header:
             f"line {line} has {name!r} {count} times, but should be a header that names each "
             "column once."
         )
-    return Header(separator, rows[line], line)
+    return Header(separator, rows[line], line, len("".join(raw[:line]).encode()))
+
+
+def check_lines(file: Path, header: Header) -> None:
+    """Refuse the first line that has a stray quote, or not as many cells as the header."""
+    limit, line = csv.field_size_limit(2**31 - 1), header.line
+    try:
+        with file.open(encoding="utf-8", newline="") as stream:
+            body = islice(stream, header.line, None)
+            reader = csv.reader(body, delimiter=header.separator, strict=True)
+            for row in reader:
+                if len(row) != len(header.names) and "".join(row).strip():
+                    more = "more" if len(row) > len(header.names) else "fewer"
+                    raise ValueError(
+                        f"line {line + 1} has {more} cells than the header's {len(header.names)}: "
+                        f"{header.separator.join(row)[:60]!r}. Mend or remove it."
+                    )
+                line = header.line + reader.line_num
+    except csv.Error:
+        raise ValueError(
+            f"line {line + 1} has a quote that is not closed, or not doubled. Mend or remove it."
+        ) from None
+    finally:
+        csv.field_size_limit(limit)
 
 
 def _split(lines: list[str], separator: str) -> dict[int, list[str]]:
-    """The cells of each row that is not blank, by line number. An unsplittable line ends it."""
+    """The cells of each row that is not blank, by its last line. An unsplittable line ends it."""
     reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), {}
     with suppress(csv.Error):
-        for line, row in enumerate(reader, 1):
+        for row in reader:
             if any(cells := [cell.strip() for cell in row]):
-                rows[line] = cells
+                rows[reader.line_num] = cells
     return rows
 
 

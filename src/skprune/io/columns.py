@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,9 +17,9 @@ import pandas as pd
 
 from skprune._base.checks import check_amounts, listing
 from skprune._base.typing import Array
-from skprune.io._numbers import MISSING
-from skprune.io.labels import loose_name, spellings, value_of
-from skprune.io.tables import read_table
+from skprune.io._numbers import ERROR_CELL, MISSING, NUMBER
+from skprune.io.labels import loose_name, respellings, spellings, value_of
+from skprune.io.tables import read_chunks, read_table
 
 if TYPE_CHECKING:
     from skprune.io.features import Features
@@ -36,8 +38,44 @@ class Columns:
     ) -> Columns:
         return cls(read_table(path, text=text, decimal=decimal), os.fspath(path))
 
+    @classmethod
+    def chunks(
+        cls, path: str | os.PathLike[str], text: Collection[str] = (), decimal: str | None = None
+    ) -> Iterator[Columns]:
+        """A part at a time, for a table of any length."""
+        for table in read_chunks(path, text=text, decimal=decimal):
+            yield cls(table, os.fspath(path))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.table.columns or len(self._alike.get(loose_name(name), [])) == 1
+
     def cells(self, name: str) -> pd.Series:
         return self.table[self._own_name(name)]
+
+    def words(self, name: str, gaps: Collection[str] = ()) -> pd.Series:
+        """A column of labels or categories, in which a spreadsheet's error is none."""
+        cells = self.cells(name)
+        errors = matching(cells, ERROR_CELL) & ~cells.isin(gaps)
+        self.refuse(name, errors, "which is a spreadsheet's error. Mend or empty that cell.")
+        return cells
+
+    def spelled_once(self, name: str, alike: str | None, gaps: Collection[str] = ()) -> pd.Series:
+        """A column of labels or categories, with one spelling for each."""
+        cells = self.words(name, gaps).astype(object)
+        usual, doubt = respellings(cells, alike)
+        if doubt is not None:
+            self.refuse(
+                name,
+                cells == doubt[0],
+                f"and other rows hold {doubt[1]!r}. Say whether they are the same, with --alike "
+                "merge or --alike keep.",
+            )
+        return cells.replace(usual) if usual else self.cells(name)
+
+    def refuse(self, name: str, wrong: pd.Series, reason: str) -> None:
+        """Point at the first of the `wrong` cells, if there is one."""
+        if wrong.any():
+            raise ValueError(f"{self._holds(name, wrong)}, {reason}")
 
     def others(self, names: Collection[str]) -> list[str]:
         """The columns besides `names`, all of which must be there."""
@@ -46,7 +84,7 @@ class Columns:
 
     def filled(self, name: str) -> pd.Series:
         """A column that must have a value in every row."""
-        cells = self.cells(name)
+        cells = self.words(name)
         if cells.isna().any():
             raise ValueError(
                 f"{self._place(name, cells.isna())} has no value ({cells.isna().sum():,} in all). "
@@ -61,13 +99,10 @@ class Columns:
             return cells
         numbers = as_numbers(cells)
         wrong = numbers.isna() & cells.notna() & ~(cells.isin(MISSING) & gaps)
-        if not wrong.any():  # the reader leaves a comma in only where the marks are mixed
-            wrong = cells.astype(str).str.contains(",", na=False)
-        if wrong.any():
-            raise ValueError(
-                f"{self._place(name, wrong)} holds {cells[wrong].tolist()[0]!r}, but needs a plain "
-                "number, with one decimal mark throughout the column."
-            )
+        self.refuse(name, wrong & ~matching(cells, NUMBER), "but needs a number.")
+        # The reader has taken every column that spells its numbers in one way.
+        wrong |= matching(cells, ".*,.*")
+        self.refuse(name, wrong, "but needs a plain number, spelled like the others in its column.")
         return numbers
 
     def weights(self, name: str | None) -> Array | None:
@@ -101,22 +136,38 @@ class Columns:
                 f"order, but {self.source} has {len(spare)} ({listing(spare, 4)}). Name any "
                 "extra ones with --drop."
             )
+        if all(re.fullmatch(NUMBER, name) for name in spare) and not _counts_up(spare):
+            raise ValueError(
+                f"{self.source} starts with numbers ({listing(spare, 3)}), and not with a header. "
+                "Add a line that names the columns."
+            )
         if wanted.count is None:
             return self.cells(spare[0]).fillna("").astype(str).tolist()
         return pd.DataFrame({name: self._feature(name, wanted) for name in spare}).to_numpy(
             np.float64 if wanted.numeric else None
         )
 
-    def odd_numbers(self, names: Collection[str]) -> Iterator[tuple[int, str]]:
-        """The row and description of the first gap, and of the first number beyond float32."""
-        floats = {name: own for name in names if (own := self.cells(name)).dtype.kind == "f"}
-        for fault, is_odd in ("has no value", np.isnan), ("is infinite or huge", _is_huge):
-            name = next(
-                (name for name, own in floats.items() if is_odd(own.to_numpy()).any()), None
-            )
-            if name is not None:
-                odd = is_odd(floats[name])
-                yield int(odd.argmax()), f"{self._place(name, odd)} {fault}"
+    def odd_cells(self, names: Collection[str], wanted: Features) -> Iterator[tuple[int, str]]:
+        """The row and description of the first cell of each kind that some models refuse."""
+        own = {name: self.cells(name) for name in names}
+        texts = [name for name in names if own[name].dtype.kind == "O"]
+        words = {
+            name: own[name].notna() & ~own[name].isin(MISSING) & ~matching(own[name], NUMBER)
+            for name in texts
+            if name not in wanted.categories
+        }
+        # A word among numbers is likelier to be at fault than a column of words.
+        odd = dict(sorted(words.items(), key=lambda item: item[1].sum()))
+        for name, known in ((n, k) for n, k in wanted.categories.items() if k is not None):
+            odd[name] = own[name].notna() & ~own[name].isin([*spellings(own[name], known)])
+        yield from ((int(o.argmax()), self._holds(n, o)) for n, o in odd.items() if o.any())
+        floats = [name for name in names if own[name].dtype.kind == "f"]
+        for fault, is_odd in ("has no value", pd.isna), ("is infinite or huge", _is_huge):
+            for name in islice((name for name in floats if is_odd(own[name]).any()), 1):
+                yield (
+                    int(is_odd(own[name]).argmax()),
+                    f"{self._place(name, is_odd(own[name]))} {fault}",
+                )
 
     def _feature(self, name: str, wanted: Features) -> pd.Series:
         cells = self.cells(name)
@@ -127,6 +178,7 @@ class Columns:
         if known is None:
             return cells.astype(object).fillna("").astype(str)
         matched = spellings(cells, known)
+        self.words(name, gaps=[*MISSING, *matched])
         if not matched and cells.notna().any() and pd.notna(known).any():
             raise ValueError(
                 f"The column {name!r} of {self.source} holds {listing(cells.dropna().unique(), 3)}"
@@ -153,7 +205,7 @@ class Columns:
             return name
         if len(alike := self._alike.get(loose_name(name), [])) == 1:
             return alike[0]
-        close = get_close_matches(name, list(self.table.columns), n=1)
+        close = get_close_matches(str(name), list(map(str, self.table.columns)), n=1)
         hint = f" Did you mean {close[0]!r}?" if close else ""
         one = " Is it separated by commas, semicolons or tabs?" if self.table.shape[1] == 1 else ""
         raise ValueError(
@@ -176,13 +228,23 @@ class Columns:
                 f"{listing(missing)}. Its header has {listing(self.table.columns)}."
             )
 
+    def _holds(self, name: str, wrong: pd.Series) -> str:
+        return f"{self._place(name, wrong)} holds {self.cells(name)[wrong].tolist()[0]!r}"
+
     def _place(self, name: str, wrong: pd.Series) -> str:
-        row = int(wrong.to_numpy().argmax()) + 1
+        row = self.table.index[wrong.to_numpy().argmax()] + 1
         return f"In {self.source}, row {row:,} below the header, the column {name!r}"
 
 
 def is_text(categories: Sequence[Any] | None) -> bool:
     return categories is None or any(isinstance(value, str) for value in categories)
+
+
+def matching(cells: pd.Series, pattern: str) -> pd.Series:
+    """Which cells are text that the pattern matches whole."""
+    found = [] if cells.dtype.kind != "O" else cells.dropna().unique().tolist()
+    match = re.compile(pattern).fullmatch
+    return cells.isin([cell for cell in found if isinstance(cell, str) and match(cell)])
 
 
 def as_numbers(cells: pd.Series) -> pd.Series:
@@ -192,6 +254,10 @@ def as_numbers(cells: pd.Series) -> pd.Series:
     values = {cell: value_of(cell) for cell in cells.dropna().unique()}
     numbers = {cell: float(value) for cell, value in values.items() if value is not None}
     return cells.astype(object).map(numbers).astype(float)
+
+
+def _counts_up(names: list[str]) -> bool:
+    return any(names == [str(start + i) for i in range(len(names))] for start in (0, 1))
 
 
 def _is_huge(numbers: Any) -> Any:

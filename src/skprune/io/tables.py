@@ -1,28 +1,23 @@
-"""Read CSV, TSV and Parquet tables, through DuckDB."""
+"""Read CSV, TSV and Parquet tables, through Arrow."""
 
 from __future__ import annotations
 
-import glob
 import os
-import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from itertools import compress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from skprune._base.optional import require
-from skprune.io._header import Header, find_header
-from skprune.io._numbers import as_double, decimal_marks
+from skprune.io._header import Header, check_lines, find_header
+from skprune.io._numbers import NumberReader
 from skprune.io.labels import loose_name
 
-_LONGEST_LINE = 2**22
+# A text file is read in blocks, and no line may be longer than one.
+_BLOCK_BYTES = 2**22 + 1
+_PARQUET_ROWS = 2**16
 _NOT_UTF8 = "it is not UTF-8 text. Save it as 'CSV UTF-8', or as Parquet."
-_NULLABLE = ("Int", "UInt", "boolean")
 
 
 def read_table(
@@ -47,127 +42,119 @@ def read_table(
     ValueError
         If the file cannot be read in just one way. The message names the cause.
     """
-    duckdb, file = require("duckdb", "cli"), Path(path)
+    (table,) = read_chunks(path, text=text, decimal=decimal, whole=True)
+    return table
+
+
+def read_chunks(
+    path: str | os.PathLike[str],
+    *,
+    text: Collection[str] = (),
+    decimal: str | None = None,
+    whole: bool = False,
+) -> Iterator[pd.DataFrame]:
+    """As `read_table`, a few megabytes at a time. Each chunk's index counts the file's rows."""
+    arrow, file, n_rows = require("pyarrow", "cli"), Path(path), 0
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ','; got {decimal!r}.")
     with file.open("rb") as stream:
         start = stream.read(4)
     if not file.is_file():
         raise ValueError(f"{path} is not a regular file. Save the table to one first.")
-    if start == b"PK\x03\x04":
+    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         raise ValueError(f"{path} is a workbook or a zip archive. Save it as CSV or Parquet.")
-    # DuckDB would otherwise fetch extensions, and spill into the working folder.
-    settings = {"autoinstall_known_extensions": False, "temp_directory": ""}
+    chunks = _parquet(file, whole) if start == b"PAR1" else _text(file, text, decimal, whole)
     try:
-        with duckdb.connect(config=settings) as db:
-            db.execute("set enable_progress_bar = false")
-            if start == b"PAR1":
-                table = _read_parquet(db, _as_pattern(file))
-            else:
-                with _with_plain_line_ends(file) as plain:
-                    table = _read_text(db, _as_pattern(plain), find_header(plain), text, decimal)
-    except duckdb.Error as error:
-        raise ValueError(f"Cannot read {path}: {_cause(error)}") from None
+        for chunk in (chunk for chunk in chunks if not chunk.empty):
+            yield chunk.set_axis(range(n_rows, n_rows := n_rows + len(chunk)))
     except UnicodeError:
         raise ValueError(f"Cannot read {path}: {_NOT_UTF8}") from None
-    except ValueError as error:
-        raise ValueError(f"Cannot read {path}: {error}") from None
-    if table.empty:
+    except (ValueError, OSError, arrow.ArrowNotImplementedError) as error:
+        raise ValueError(f"Cannot read {path}: {str(error).splitlines()[0][:300]}") from None
+    if not n_rows:
         raise ValueError(f"{path} has no rows. It needs a header, and then a line for each row.")
-    return table
 
 
-def _as_pattern(file: Path) -> str:
-    """DuckDB takes a path for a pattern."""
-    return glob.escape(str(file.resolve()))
+def _parquet(file: Path, whole: bool) -> Iterator[pd.DataFrame]:
+    types = require("pyarrow", "cli").types
+    with require("pyarrow.parquet", "cli").ParquetFile(file) as source:
+        for part in [source.read()] if whole else source.iter_batches(_PARQUET_ROWS):
+            columns = {}
+            for name, cells in zip(part.column_names, part.columns, strict=True):
+                if types.is_dictionary(cells.type):
+                    cells = cells.cast(cells.type.value_type)
+                if types.is_decimal(cells.type):  # by way of text, which rounds correctly
+                    cells = cells.cast("string").cast("float64")
+                if types.is_boolean(cells.type) and cells.null_count:
+                    cells = cells.cast("float64")
+                if not name.startswith("__index_level_"):
+                    columns[name] = cells.to_pandas(date_as_object=False)
+            yield pd.DataFrame(columns)
 
 
-@contextmanager
-def _with_plain_line_ends(file: Path) -> Iterator[Path]:
-    """A private copy, as DuckDB reads mixed line ends only in a mode that drops stray cells."""
-    with TemporaryDirectory() as folder:
-        plain = Path(folder, "table.csv")
-        with (
-            file.open(encoding="utf-8-sig") as source,
-            plain.open("w", encoding="utf-8", newline="") as copy,
-        ):
-            shutil.copyfileobj(source, copy)
-        yield plain
+def _text(
+    file: Path, text: Collection[str], decimal: str | None, whole: bool
+) -> Iterator[pd.DataFrame]:
+    compute, header, checked = require("pyarrow.compute", "cli"), find_header(file), False
+    numbers = NumberReader(header.separator, decimal)
+    respelled = set(map(loose_name, set(text) - set(header.names)))
+    kept = {name for name in header.names if name in text or loose_name(name) in respelled}
+    for columns in map(_tidy, _cells(file, header, whole)):
+        read = numbers.read({name: own for name, own in columns.items() if name not in kept})
+        for name, cells in ((name, own) for name, own in columns.items() if name not in read):
+            if compute.any(compute.match_substring_regex(cells.unique(), "[\r\n]")).as_py():
+                if not checked:  # Arrow lets a stray quote swallow the lines after it
+                    check_lines(file, header)
+                checked, cells = True, compute.replace_substring_regex(cells, "\r\n?", "\n")
+            read[name] = cells.to_pandas()
+        yield pd.DataFrame({name: read[name] for name in columns}, copy=False)
 
 
-def _read_parquet(db: Any, pattern: str) -> pd.DataFrame:
-    table = db.execute("from read_parquet(?, hive_partitioning = false)", [pattern]).df()
-    # DuckDB renames columns that differ only in case.
-    schema = db.execute("select name from parquet_schema(?)", [pattern]).fetchall()[1:]
-    if len(schema) == table.shape[1]:
-        table.columns = [name for (name,) in schema]
-    # Models take NaN, but not the NA of pandas' nullable types.
-    nullable = [name for name, kind in table.dtypes.items() if str(kind).startswith(_NULLABLE)]
-    table = table.astype(dict.fromkeys(nullable, float))
-    return table.drop(columns=table.filter(regex=r"^__index_level_\d+__$").columns)
-
-
-def _read_text(
-    db: Any, pattern: str, header: Header, text: Collection[str], decimal: str | None
-) -> pd.DataFrame:
-    names = _load_cells(db, pattern, header)
-    respelled = set(map(loose_name, set(text) - set(names.values())))
-    free = {
-        p: name
-        for p, name in names.items()
-        if name not in text and loose_name(name) not in respelled
-    }
-    marks = decimal_marks(db, free, header.separator, decimal)
-    columns = {}
-    for mark, reading in (".", as_double(".")), (",", as_double(",")), (None, "cell"):
-        chosen = [marks.get(place) == mark for place in names]
-        if any(chosen):
-            query = f"select {reading} as cell from cells where $1[place + 1]"
-            cells = db.execute(query, [chosen]).df()["cell"].to_numpy().reshape(-1, sum(chosen))
-            for name, own in zip(compress(names.values(), chosen), cells.T, strict=True):
-                whole = mark and (np.abs(own) < 2**53).all() and not (own % 1).any()
-                columns[name] = own.astype(np.int64) if whole else own
-    return pd.DataFrame({name: columns[name] for name in names.values()})
-
-
-def _load_cells(db: Any, pattern: str, header: Header) -> dict[int, str]:
-    """Make the table `cells`, with a row for each cell, and return the column names by place.
-
-    It is long and not wide, because DuckDB takes milliseconds to plan each column of a query.
-    """
-    cells = {f"c{index}": name for index, name in enumerate(header.names)}
-    named = [cell for cell, name in cells.items() if name]
-    # `trim` is slow, so it is kept for cells that could hold some kind of space.
-    db.execute(
-        "create macro tidy(cell) as nullif(case when contains(cell, ' ') "
-        "or strlen(cell) != length(cell) then trim(cell) else cell end, '')"
+def _cells(file: Path, header: Header, whole: bool) -> Iterator[Any]:
+    """The named columns below the header, as Arrow tables of text."""
+    csv, blank = require("pyarrow.csv", "cli"), header.separator + ' \t"'
+    places = [str(place) for place in range(len(header.names))]
+    named = {place: name for place, name in zip(places, header.names, strict=True) if name}
+    options = (
+        csv.ReadOptions(column_names=places, block_size=_BLOCK_BYTES, use_threads=False),
+        csv.ParseOptions(
+            delimiter=header.separator,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
+        ),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(named, "string"),
+            include_columns=[*named],
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
     )
-    db.execute(
-        "create table cells as select place, tidy(cell) as cell from ("
-        f"select unnest(range({len(named)}))::integer as place, unnest([{', '.join(named)}]) cell "
-        "from read_csv(?, auto_detect = false, header = false, delim = ?, skip = ?, columns = ?, "
-        "new_line = '\\n', quote = '\"', escape = '\"', hive_partitioning = false, "
-        f"max_line_size = {_LONGEST_LINE}, store_rejects = true) "
-        f"where coalesce(tidy({named[0]}), tidy(concat({', '.join(named)}))) is not null)",
-        [pattern, header.separator, header.line, dict.fromkeys(cells, "varchar")],
-    )
-    rejected = db.execute(
-        "select line, error_type, csv_line from reject_errors where trim(csv_line, ?) != '' "
-        "order by line limit 1",
-        [header.separator + " \t\r\n"],
-    ).fetchone()
-    if rejected is not None:
-        line, fault, content = rejected
-        faults = {
-            "MISSING COLUMNS": f"has fewer cells than the header's {len(cells)}",
-            "TOO MANY COLUMNS": f"has more cells than the header's {len(cells)}",
-            "UNQUOTED VALUE": "has a quote that is not closed, or not doubled",
-        }
-        cause = faults.get(fault, f"is malformed ({fault.lower()})")
-        raise ValueError(f"line {line} {cause}: {content.strip()[:60]!r}. Mend or remove it.")
-    return dict(enumerate(filter(None, header.names)))
+    with require("pyarrow", "cli").OSFile(os.fspath(file)) as stream:
+        if stream.seek(header.end) == stream.size():
+            return
+        try:
+            for part in (
+                [csv.read_csv(stream, *options)] if whole else csv.open_csv(stream, *options)
+            ):
+                yield part.rename_columns([*named.values()])
+        except ValueError:
+            check_lines(file, header)  # which names the line
+            raise
 
 
-def _cause(error: Exception) -> str:
-    """DuckDB's message, without its advice on options that skprune's users cannot set."""
-    if "state machine" in str(error):
-        return "it has a stray quote. Save it again as CSV."
-    return str(error).removeprefix("Invalid Input Error: ").partition("\n")[0][:200]
+def _tidy(part: Any) -> dict[str, Any]:
+    """The columns, trimmed, with null for an empty cell, and no blank rows or repeated headers."""
+    compute, columns = require("pyarrow.compute", "cli"), {}
+    for name, cells in zip(part.column_names, part.columns, strict=True):
+        if not compute.utf8_trim_whitespace(cells).equals(cells):
+            unquoted = compute.replace_substring_regex(cells, '^ +"([^"]*)" *$', r"\1")
+            cells = compute.utf8_trim_whitespace(unquoted)
+            cells = compute.if_else(compute.equal(cells, ""), None, cells)
+        columns[name] = cells
+    blank, repeat = True, len(columns) > 1
+    for name, cells in columns.items():
+        blank = compute.and_(blank, cells.is_null())
+        repeat = compute.and_(repeat, compute.equal(cells, name).fill_null(False))
+        if not compute.any(idle := compute.or_(blank, repeat)).as_py():
+            return columns
+    return {name: cells.filter(compute.invert(idle)) for name, cells in columns.items()}

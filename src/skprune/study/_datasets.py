@@ -17,8 +17,10 @@ from sklearn import datasets
 
 from skprune._base.checks import listing
 from skprune._base.typing import Array
-from skprune.io import read_table
+from skprune.io.columns import Columns
+from skprune.io.tables import read_table
 from skprune.study._digest import digest
+from skprune.study._features import read_feature
 
 Data: TypeAlias = str | os.PathLike[str] | Mapping[str, pd.DataFrame] | None
 Reader: TypeAlias = Callable[[], tuple[pd.DataFrame, str]]
@@ -42,24 +44,29 @@ class Dataset:
     fingerprint: str
 
     @classmethod
-    def of(cls, name: str, table: pd.DataFrame, target: str, drop: Collection[str] = ()) -> Dataset:
-        if target not in table.columns:
-            raise ValueError(
-                f"There is no column {target!r}, only {listing(table.columns)}. Name the label "
-                "column as the target."
-            )
-        labelled = table[table[target].notna()]
-        features = labelled.drop(columns=[target, *drop], errors="ignore")
+    def of(
+        cls,
+        name: str,
+        table: pd.DataFrame,
+        target: str,
+        drop: Collection[str] = (),
+        nominal: Collection[str] = (),
+        alike: str | None = None,
+    ) -> Dataset:
+        whole = Columns(table.reset_index(drop=True), name)
+        labelled = whole.table[whole.cells(target).notna()]
+        features = labelled[whole.others([target, *(own for own in drop if own in whole)])]
         if len(labelled) < _LEAST_ROWS or features.empty:
             raise ValueError(
                 f"There are {len(labelled)} labelled rows and {features.shape[1]} features. A "
                 f"study needs at least {_LEAST_ROWS} rows and one feature."
             )
-        y = _class_indices(labelled[target])
-        columns, kinds = zip(*(_as_numbers(own) for _, own in features.items()), strict=True)
-        values, nominal = np.column_stack(columns), np.array(kinds)
-        fingerprint = digest(values, nominal, y)
-        return cls(name, values, nominal, y, len(table) - len(labelled), fingerprint)
+        rows = Columns(labelled, name)
+        y = _class_indices(rows.spelled_once(target, alike))
+        stated = {rows.cells(own).name for own in nominal if own in rows}
+        read = [read_feature(rows, own, own in stated, alike) for own in features]
+        values, kinds = np.column_stack([own for own, _ in read]), np.array([k for _, k in read])
+        return cls(name, values, kinds, y, len(table) - len(labelled), digest(values, kinds, y))
 
     @property
     def n_classes(self) -> int:
@@ -100,23 +107,12 @@ def _class_indices(labels: pd.Series) -> Array:
     return y
 
 
-def _as_numbers(column: pd.Series) -> tuple[Array, bool]:
-    """The column as float32, and whether it is nominal."""
-    column = column.infer_objects()
-    if types.is_datetime64_any_dtype(column):
-        column = column - column.min()
-    if types.is_timedelta64_dtype(column):
-        column = column.dt.total_seconds()
-    if types.is_numeric_dtype(column):
-        with np.errstate(over="ignore"):
-            numbers = column.to_numpy(np.float32, na_value=np.nan)
-        return np.where(np.isfinite(numbers), numbers, np.nan), False
-    codes = pd.factorize(column.astype(str), sort=True)[0]
-    return np.where(column.isna(), np.nan, codes).astype(np.float32), True
-
-
 def find_readers(
-    data: Data, openml: Sequence[str | int], target: str | None, decimal: str | None
+    data: Data,
+    openml: Sequence[str | int],
+    target: str | None,
+    nominal: Sequence[str],
+    decimal: str | None,
 ) -> dict[str, Reader]:
     """For each data set, a function that gives its table and the name of its label column."""
     label = "target" if target is None else target
@@ -128,7 +124,7 @@ def find_readers(
         stems = Counter(file.stem for file in files)
         for file in files:
             name = file.stem if stems[file.stem] == 1 else file.name
-            readers[name] = partial(_read, file, label, decimal)
+            readers[name] = partial(_read, file, label, nominal, decimal)
     elif data is not None:
         raise TypeError(
             f"data must be a folder, a file or a dict of data frames; got {type(data).__name__}."
@@ -156,8 +152,10 @@ def _given(table: pd.DataFrame, label: str) -> tuple[pd.DataFrame, str]:
     return table, label
 
 
-def _read(file: Path, label: str, decimal: str | None) -> tuple[pd.DataFrame, str]:
-    return read_table(file, text=[label], decimal=decimal), label
+def _read(
+    file: Path, label: str, nominal: Sequence[str], decimal: str | None
+) -> tuple[pd.DataFrame, str]:
+    return read_table(file, text=[label, *nominal], decimal=decimal), label
 
 
 def _fetch(wanted: str, target: str | None) -> tuple[pd.DataFrame, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
@@ -15,6 +16,7 @@ from tqdm import tqdm
 
 from skprune._base.checks import listing
 from skprune._base.optional import require
+from skprune.io.columns import Columns
 from skprune.reporting.text import printable
 from skprune.study._datasets import Data, Dataset, Reader, find_readers
 from skprune.study._plan import FORMAT, Methods, Plan, as_list, check_required_count
@@ -34,6 +36,8 @@ def run_study(
     openml: Sequence[str | int] = (),
     target: str | None = None,
     drop: Sequence[str] = (),
+    nominal: Sequence[str] = (),
+    alike: str | None = None,
     decimal: str | None = None,
     repeats: int = 30,
     methods: Methods = None,
@@ -44,6 +48,7 @@ def run_study(
     ea_evaluations: int | None = None,
     n_jobs: int | None = None,
     scheduler: str | None = None,
+    replace: bool = False,
     progress: bool = True,
     random_state: int = 0,
 ) -> Study:
@@ -64,6 +69,10 @@ def run_study(
         The label column. The default is "target", or OpenML's own choice.
     drop : sequence of str
         Columns that are not features.
+    nominal : sequence of str
+        Columns that hold categories, although their cells look like numbers or dates.
+    alike : {"merge", "keep"}, optional
+        Whether labels or categories such as "Red" and "RED" are one or two, where that is in doubt.
     decimal : {".", ","}, optional
         The decimal mark of text tables whose numbers could be read both ways.
     repeats : int, default 30
@@ -83,6 +92,8 @@ def run_study(
         Processes. The numbers do not depend on it.
     scheduler : str, optional
         The address of a Dask scheduler to run on instead.
+    replace : bool, default False
+        Write the results even if `out` holds some that this study does not include.
     progress : bool, default True
         Show the time left, and each failure, on standard error.
     random_state : int, default 0
@@ -98,13 +109,15 @@ def run_study(
     check_required_count("repeats", repeats)
     effective_n_jobs(n_jobs)
     require("matplotlib", "plot")
-    readers = find_readers(data, as_list(openml), target, decimal)
+    readers = find_readers(data, as_list(openml), target, as_list(nominal), decimal)
     folder = _checked_folder(Path(out), data)
-    datasets, unread = _load(readers, as_list(drop))
+    datasets, unread = _load(readers, as_list(drop), as_list(nominal), alike)
     failures: list[tuple[Any, ...]] = [(name, *[None] * 3, unread[name]) for name in unread]
     for name, error in unread.items() if progress else ():
         print(printable(f"{name} is left out. {error}"), file=sys.stderr)
 
+    if not replace:
+        _refuse_another_study(folder, _settings(plan, datasets, repeats))
     store = Store(folder, plan, datasets)
     # Each repeat visits every set, so the estimate of the time left settles early.
     tasks = [Task(name, repeat) for repeat in range(repeats) for name in datasets]
@@ -143,23 +156,51 @@ def _checked_folder(out: Path, data: Data) -> Path:
     return out
 
 
+def _refuse_another_study(out: Path, new: dict[str, Any]) -> None:
+    """A study may be resumed or extended, but must not take the place of results that it lacks."""
+    if not (out / "study.json").exists():
+        return
+    old, new = json.loads((out / "study.json").read_bytes()), json.loads(json.dumps(new))
+    changed = [
+        f"{name} {old[name]}"
+        for name in ("pool", "learner", "members", "random_state")
+        if old[name] != new[name]
+    ]
+    changed += [f"{old['repeats']} repeats"] * (old["repeats"] > new["repeats"])
+    changed += [f"pools of {size}" for size in old["sizes"] if size not in new["sizes"]]
+    for kind, one in ("methods", "method"), ("datasets", "table"):
+        changed += [
+            f"{'another' if name in new[kind] else 'the'} {one} {name!r}"
+            for name, own in old[kind].items()
+            if name not in new[kind] or new[kind][name] != own
+        ]
+    if changed:
+        raise ValueError(
+            f"{out} holds another study (with {', '.join(changed[:3])}), whose results would be "
+            "lost. Choose another folder, or pass replace=True."
+        )
+
+
 def _load(
-    readers: Mapping[str, Reader], drop: Collection[str]
+    readers: Mapping[str, Reader],
+    drop: Collection[str],
+    nominal: Collection[str],
+    alike: str | None,
 ) -> tuple[dict[str, Dataset], dict[str, str]]:
     """The usable data sets, and what is wrong with each of the others."""
-    datasets, errors, unseen = {}, {}, set(drop)
+    datasets, errors, unseen = {}, {}, {*drop, *nominal}
     for name, read in readers.items():
         try:
             table, target = read()
-            unseen -= set(table.columns)
-            datasets[name] = Dataset.of(name, table, target, drop)
+            unseen = {column for column in unseen if column not in Columns(table, name)}
+            datasets[name] = Dataset.of(name, table, target, drop, nominal, alike)
         except (ValueError, TypeError, OSError) as error:
             errors[name] = describe(error)
     if not datasets:
         name, reason = next(iter(errors.items()))
         raise ValueError(f"No table can be studied. {name}: {reason.partition(': ')[2]}")
     if unseen:
-        raise ValueError(f"No table has a column {listing(sorted(unseen))} to drop.")
+        raise ValueError(f"No table has a column {listing(sorted(unseen))}.")
     return datasets, errors
 
 
@@ -178,15 +219,24 @@ def _bar(n_tasks: int, n_pending: int, progress: bool) -> tqdm:
 
 
 def _gather(store: Store, repeats: int, failures: list[tuple[Any, ...]]) -> Study:
-    plan = store.plan
     rows = [
         {"dataset": name, "repeat": repeat, "method": method, "members": size} | score
         for name in store.datasets
         for repeat in range(repeats)
         for (method, size), score in store.scores(Task(name, repeat)).items()
     ]
+    failed = pd.DataFrame(failures, columns=FAILURE_COLUMNS)
+    failed = failed.astype({"repeat": "Int64", "members": "Int64"})
+    return Study(
+        pd.DataFrame(rows, columns=[*COLUMNS, "members", "nodes"]),
+        failed.sort_values(FAILURE_COLUMNS, ignore_index=True),
+        _settings(store.plan, store.datasets, repeats),
+    )
+
+
+def _settings(plan: Plan, datasets: Mapping[str, Dataset], repeats: int) -> dict[str, Any]:
     searches = {name: plan.search(name, plan.members) for name in plan.methods}
-    settings = {
+    return {
         "format": FORMAT,
         "repeats": int(repeats),
         "members": plan.members,
@@ -204,13 +254,6 @@ def _gather(store: Store, repeats: int, failures: list[tuple[Any, ...]]) -> Stud
                 "unlabelled_rows": own.n_unlabelled,
                 "fingerprint": own.fingerprint,
             }
-            for name, own in store.datasets.items()
+            for name, own in datasets.items()
         },
     }
-    failed = pd.DataFrame(failures, columns=FAILURE_COLUMNS)
-    failed = failed.astype({"repeat": "Int64", "members": "Int64"})
-    return Study(
-        pd.DataFrame(rows, columns=[*COLUMNS, "members", "nodes"]),
-        failed.sort_values(FAILURE_COLUMNS, ignore_index=True),
-        settings,
-    )
