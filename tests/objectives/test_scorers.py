@@ -26,6 +26,8 @@ quick = settings(max_examples=40, deadline=None, derandomize=True, database=None
 
 def supported():
     for name, make in OBJECTIVES.items():
+        if name in ("pinball", "ndcg"):  # they have no scorers of their own
+            continue
         for kind, n_classes in SHAPES:
             pool, y = random_pool(kind, n_classes=n_classes)
             try:

@@ -72,7 +72,7 @@ CLASSIFICATION_ONLY = {
 
 
 @pytest.mark.parametrize(("kind", "n_classes"), SHAPES)
-@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("objective", [name for name in OBJECTIVES if name in REFERENCE])
 @pytest.mark.parametrize("method", METHODS)
 def test_the_front_is_sound_or_the_pairing_is_refused(method, objective, kind, n_classes):
     pool, y = random_pool(kind, 7, 50, n_classes)

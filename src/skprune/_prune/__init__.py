@@ -222,10 +222,11 @@ def _class_weights(
     adapter: Adapter, pool: Pool, target: Target, rng: np.random.Generator
 ) -> Array | None:
     """The class weights that the model was trained for, which plain error would undo."""
-    if pool.kind != "scores":
+    if pool.out_of_bag is not None:
         return adapter.class_weights(target)
     rows = _sizing.thinned(pool, rng.permutation(pool.n_rows))
-    return implied_class_weights(pool.take(rows), target.take(rows))
+    output, own = pool.take(rows).combine(np.ones(pool.n_members)), target.take(rows)
+    return implied_class_weights(output, own.values, own.sample_weight)
 
 
 def _costs(

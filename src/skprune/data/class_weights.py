@@ -1,37 +1,55 @@
 """The class weights that a model behaves as if it was trained with."""
 
 import numpy as np
-from scipy import special
+from scipy import optimize
 
 from skprune._base.typing import Array
-from skprune.data.pool import Pool
-from skprune.data.target import Target
 
-_MOST_CHANCE, _LEAST_RATIO = 0.002, 1.5
+_Z_SCORE = 3.0
+# Chance in the training sample alone tilts a model by up to about this much.
+_LEAST_RATIO = 2.0
+_MOST_RATIO = 1e6
 
 
-def implied_class_weights(pool: Pool, target: Target) -> Array | None:
-    """Weights under which the whole pool predicts each class as often as it occurs.
+def implied_class_weights(
+    probabilities: Array, labels: Array, weights: Array | None = None, stated: Array | None = None
+) -> Array | None:
+    """The class weights under which a model is unbiased on unseen rows, or None if it is as it is.
 
-    None unless it clearly favours some class. By unweighted rows, a model trained with class
-    weights looks worse than its own first round, which has not yet learnt them.
+    Plain error would undo such weights, whether they came from `class_weight`, `scale_pos_weight`
+    or resampling. Only their strength is fitted: with a free weight for each of many classes, any
+    drift or hard class would pass for one.
+
+    Parameters
+    ----------
+    probabilities : array of shape (rows, classes)
+    labels : array of shape (rows,)
+        Class indices.
+    weights : array of shape (rows,), optional
+    stated : array of shape (classes,), optional
+        The weights that the model's settings name. By default, those that balance the classes.
+
+    Returns
+    -------
+    array of shape (classes,) or None
+        The weights average 1 over the rows.
     """
-    n_classes, weights = pool.n_classes, target.weights / target.weights.mean()
-    shares, truth = pool.combine(np.ones(pool.n_members)), np.eye(n_classes)[target.values]
-    surplus = (shares - truth) * weights[:, None]
-    needed = -special.ndtri(_MOST_CHANCE / n_classes) * np.linalg.norm(surplus, axis=0)
-    frequency = weights @ truth / len(weights)
-    if not (surplus.sum(axis=0) > needed)[frequency > 0].any():
+    shares = np.ones(len(labels)) if weights is None else weights
+    shares = shares / shares.sum()
+    frequency = np.bincount(labels, shares, probabilities.shape[1])
+    rarest = frequency[frequency > 0].min()
+    full = 1 / frequency.clip(rarest) if stated is None else stated.clip(stated.max() / _MOST_RATIO)
+    if len(frequency) == 2 and stated is None:
+        favoured = (shares @ probabilities - frequency).argmax()
+        # Overfitting alone makes a model favour a dominant class.
+        full = np.where((np.arange(2) == favoured) & (frequency < 2 / 3), _MOST_RATIO, 1)
+    logs = np.log(full / full.max())
+    surplus = shares * (probabilities @ logs - logs[labels])
+    if surplus.sum() <= _Z_SCORE * np.linalg.norm(surplus):
         return None
-    # What each class gives to the others must equal what it gets. One more row each steadies that.
-    present = np.flatnonzero(frequency)
-    flow = ((truth.T * weights) @ shares)[np.ix_(present, present)] + 1 / len(present)
-    balance = flow.T - np.diag(flow.sum(axis=1))
-    balance[-1] = frequency[present]
-    found = np.linalg.solve(balance, np.eye(len(present))[-1])
-    # Overfitting alone makes a model favour a dominant class.
-    if found.max() < _LEAST_RATIO * found.min() or frequency[present[found.argmax()]] > 2 / 3:
-        return None
-    by_class = np.ones(n_classes)
-    by_class[present] = found
-    return by_class
+
+    def bias(strength: float) -> float:
+        return float(surplus @ np.exp(strength * logs)[labels])
+
+    found = np.exp(logs * (1 if bias(1) >= 0 else optimize.brentq(bias, 0, 1)))
+    return found / (found @ frequency) if found.max() >= _LEAST_RATIO * found.min() else None

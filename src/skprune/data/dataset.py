@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from skprune._base.checks import check_amounts, listing
@@ -29,6 +30,7 @@ class Data:
     sample_weight : array of shape (rows,) or None
         None where all rows count the same.
     groups : array of shape (rows,) or None
+        A whole number for each row's group or query.
     """
 
     X: Any
@@ -62,7 +64,9 @@ class Data:
                     f"y holds only one class ({listing(present)}), so a model that always predicts "
                     "it would win. Pass rows of at least two classes, or leave y out."
                 )
-        return cls(X, values, classes, weights, None if groups is None else np.asarray(groups))
+        if groups is not None:
+            groups = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
+        return cls(X, values, classes, weights, groups)
 
     def __len__(self) -> int:
         return count_rows(self.X)
@@ -74,7 +78,9 @@ class Data:
 
     @property
     def target(self) -> Target | None:
-        return None if self.y is None else Target(self.y, self.classes, self.sample_weight)
+        if self.y is None:
+            return None
+        return Target(self.y, self.classes, self.sample_weight, self.groups)
 
     def take(self, rows: Array) -> Data:
         X = self.X.take(rows) if isinstance(self.X, Partitions) else take_rows(self.X, rows)

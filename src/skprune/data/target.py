@@ -23,11 +23,14 @@ class Target:
     classes : array or None
     sample_weight : array of shape (rows,) or None
         None where all rows count the same.
+    groups : array of shape (rows,) or None
+        A whole number for each row's group or query.
     """
 
     values: Array
     classes: Array | None = None
     sample_weight: Array | None = None
+    groups: Array | None = None
 
     @classmethod
     def of(
@@ -67,7 +70,8 @@ class Target:
 
     def take(self, rows: Rows) -> Target:
         weights = None if self.sample_weight is None else self.sample_weight[rows]
-        return Target(self.values[rows], self.classes, weights)
+        groups = None if self.groups is None else self.groups[rows]
+        return Target(self.values[rows], self.classes, weights, groups)
 
     def mean_square(self, per_row: Array) -> float:
         if self.sample_weight is None:

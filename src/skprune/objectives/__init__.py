@@ -13,6 +13,7 @@ from skprune.objectives.error import Error
 from skprune.objectives.lift import Lift, lift_at
 from skprune.objectives.log_loss import LogLoss
 from skprune.objectives.mae import MAE
+from skprune.objectives.ndcg import NDCG
 from skprune.objectives.pinball import Pinball
 from skprune.objectives.quadratic import MSE, Brier
 from skprune.objectives.roc_auc import RocAuc
@@ -20,6 +21,7 @@ from skprune.objectives.roc_auc import RocAuc
 __all__ = [
     "MAE",
     "MSE",
+    "NDCG",
     "OBJECTIVES",
     "BalancedError",
     "Brier",
@@ -48,13 +50,17 @@ OBJECTIVES: dict[str, Callable[[], Objective]] = {
     "lift": Lift,
     "mse": MSE,
     "mae": MAE,
+    "pinball": Pinball,
+    "ndcg": NDCG,
 }
 
 
-def as_objective(objective: ObjectiveLike) -> Objective:
-    """The objective for a name, a function or an `Objective`."""
+def as_objective(objective: ObjectiveLike, quantile: float | None = None) -> Objective:
+    """The objective for a name, a function or an `Objective`. "pinball" is at `quantile`."""
     if isinstance(objective, Objective):
         return objective
+    if objective == "pinball" and quantile is not None:
+        return Pinball(quantile)
     if callable(objective):
         return CustomObjective(objective)
     return look_up("objective", objective, OBJECTIVES, ", or a function (y_true, prediction)")()

@@ -42,6 +42,8 @@ class Objective(ABC):
         The loss is a weighted mean over rows, so it can be taken a block at a time.
     summarises : bool
         Binding keeps only sums over rows (see `Pool.total`), so rows may stay on a cluster.
+    is_share : bool
+        The loss lies between 0 and 1 whatever the target's units.
     """
 
     name: str
@@ -49,6 +51,7 @@ class Objective(ABC):
     takes_out_of_bag: ClassVar[bool] = False
     row_wise = False
     summarises = False
+    is_share = False
 
     @abstractmethod
     def loss(self, target: Target, combined: Array) -> float:
@@ -68,6 +71,10 @@ class Objective(ABC):
                 "scored out of bag. Leave objective='auto', or pass rows that the model was not "
                 "trained on."
             )
+
+    def is_relative(self, target: Target) -> bool:
+        """Whether a tolerance is a share of this loss, and not a difference."""
+        return target.classes is None and not self.is_share
 
     def bind(self, pool: Pool, target: Target) -> Scorer:
         return PlainScorer(self, pool, target)
