@@ -112,7 +112,7 @@ def xgboost():
             full = balanced(model.fit(*train), *test)
             # Two nodes a leaf, less one a tree: this budget gives about 17 times fewer leaves.
             result = skprune.compress(model, *train, max_nodes=int(1.8 * leaves(model) / 17))
-            simpler = result.candidates.alternatives(result.index)
+            simpler = result.candidates.alternatives(result.n_nodes)
             yield {
                 "set": name,
                 "times fewer": leaves(model) / leaves(result.model),

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from skprune import _moved as _moved
+
 if TYPE_CHECKING:
     from skprune import metrics, models, objectives, plots, search, study
     from skprune._compress import compress
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from skprune.export import to_c, to_onnx
     from skprune.reporting.report import Report, compare
     from skprune.result import Result
+    from skprune.result.loading import load
     from skprune.search.selection import select
 
 # Names load on first use, so that the command starts without scikit-learn and numba.
@@ -38,6 +41,7 @@ _HOMES = {
     "SharedPoolClassifier": "estimators.shared_pool",
     "compare": "reporting.report",
     "compress": "_compress",
+    "load": "result.loading",
     "prune": "_prune",
     "select": "search.selection",
     "to_c": "export",
@@ -60,6 +64,7 @@ __all__ = [
     "SharedPoolClassifier",
     "compare",
     "compress",
+    "load",
     "metrics",
     "models",
     "objectives",

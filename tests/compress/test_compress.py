@@ -135,7 +135,7 @@ def test_the_seed_decides_the_result_at_any_n_jobs(model, result):
 
 def test_alternatives_fit_the_same_size(result):
     result = result.at(max_nodes=700)
-    simpler = result.candidates.alternatives(result.index)
+    simpler = result.candidates.alternatives(result.n_nodes)
     assert set(simpler) == {"first trees", "retrained forest", "retrained booster"}
     for each in simpler.values():
         assert result.n_nodes / 2 < nodes_in(each) <= result.n_nodes

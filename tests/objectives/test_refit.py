@@ -227,7 +227,7 @@ def test_holding_leaves_changes_nothing_and_ends_with_the_call(monkeypatch):
     model, held, _ = trained(booster, *make_friedman1(1500, random_state=0))
     monkeypatch.setattr("skprune.data.pool.BLOCK_CELLS", 1)
     result = skprune.prune(model, *held, method="reduce_error", n_jobs=2)
-    assert result.candidates.builder.adapter._held is None
+    assert result.candidates.models.live.__self__.adapter._held is None
     monkeypatch.setattr("skprune.models.boosters.summed._MOST_LEAVES_HELD", 0)
     other = skprune.prune(model, *held, method="reduce_error")
     assert np.array_equal(result.front.weights, other.front.weights)

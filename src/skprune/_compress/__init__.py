@@ -133,9 +133,9 @@ def compress(
             course = planner.course(n_jobs)
             stages = list(Path(course, whole_trees, n_jobs).stages(max_nodes, max_members, clock))
         yardstick = _yardstick(planner, course)
-    sizes = Sizes(model, builder, planner.rows, stages, yardstick)
+    sizes = Sizes(model, builder, planner.rows, stages, yardstick).candidates()
     sizes.seen = SeenRows.of(X) if validation is None else SeenRows.of(X, as_table(validation[0]))
-    return sizes.result(budget)
+    return Result.within(sizes, budget)
 
 
 def _planner(

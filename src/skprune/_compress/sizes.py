@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ class Yardstick(NamedTuple):
     basis: float | None
 
 
-class Sizes(Candidates):
+class Sizes(Sequence[Any]):
     """The stages by rising size, and last the original, for when every cut loses too much."""
 
     def __init__(
@@ -82,16 +83,20 @@ class Sizes(Candidates):
             n_rows=len(rows.target),
         )
 
-    def build(self, index: int) -> Any:
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, index: Any) -> Any:
         if index == len(self.stages):
             return self.builder.original()
         return self.builder.build(self.stages[index].trees)
 
-    def n_nodes(self, index: int) -> int:
-        return int(self.points[index].cost)
-
-    def alternatives(self, index: int) -> dict[str, Any]:
-        return simpler_models(self.builder, self.rows, self.n_nodes(index))
+    def candidates(self) -> Candidates:
+        nodes = [int(point.cost) for point in self.points]
+        simpler = partial(simpler_models, self.builder, self.rows)
+        return Candidates(
+            self.original, self, self.points, nodes, self.front, self.held_out, alternatives=simpler
+        )
 
 
 def _smoothed(curve: Array, nodes: Array) -> Array:

@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import issparse
 
 from skprune._base.checks import as_generator, check_count, listing
 from skprune._base.clock import start_clock
 from skprune._base.typing import Array, Seed
 from skprune._prune import cluster_tables
 from skprune._prune.searches import Plan
-from skprune._prune.subsets import Builder, Subsets
+from skprune._prune.subsets import Builder
 from skprune.data.class_weights import implied_class_weights
 from skprune.data.partitions import Partitions, is_dask
 from skprune.data.pool import Pool
@@ -179,11 +180,12 @@ def prune(
     if by_class is not None:
         front = replace(front, objective=f"weighted_{front.objective}")
         held_out = held_out and replace(held_out, metric=f"weighted_{held_out.metric}")
-    candidates = Subsets(model, front, points, held_out, builder)
     if cost_name == "latency":
-        candidates = candidates.timed()
-    candidates.seen = seen
-    return candidates.result(budget)
+        front, points, held_out = builder.timed(front, points, held_out)
+    candidates = builder.candidates(model, front, points, held_out)
+    candidates.seen, candidates.sparse = seen, issparse(X)
+    candidates.objective = None if automatic else objective
+    return Result.within(candidates, budget)
 
 
 def checked_target(

@@ -15,7 +15,7 @@ from skprune.data.rows import count_rows, spread_rows
 from skprune.data.target import Target
 from skprune.models import Adapter, Unwrapped
 from skprune.reporting.measures import time_call
-from skprune.result import Candidates
+from skprune.result import Candidates, Subsets
 from skprune.sizing.held_out import HeldOut
 
 _CHECKED_ROWS, _TIMED_ROWS = 128, 1000
@@ -54,34 +54,30 @@ class Builder:
             )
         return self.wrapped.rewrap(ensemble, self.X, self.target.labels, self.target.sample_weight)
 
+    def candidates(
+        self, original: Any, front: Front, points: list[Point], held_out: HeldOut | None
+    ) -> Candidates:
+        """The points as a result holds them. Only a calibrator has any more use for the rows."""
+        kept = self
+        if not self.wrapped.calibrated:
+            kept = replace(self, X=None, target=self.target.take(slice(0)))
+        each = self.nodes
+        nodes = [None if each is None else int(each[point.mask].sum()) for point in points]
+        subsets = Subsets(self.pool.kind == "votes", live=kept.build)
+        return Candidates(original, subsets, points, nodes, front, held_out)
 
-@dataclass(eq=False)
-class Subsets(Candidates):
-    original: Any
-    front: Front
-    points: list[Point]
-    held_out: HeldOut | None
-    builder: Builder
-
-    def build(self, index: int) -> Any:
-        return self.builder.build(self.points[index])
-
-    def n_nodes(self, index: int) -> int | None:
-        nodes = self.builder.nodes
-        return None if nodes is None else int(nodes[self.points[index].mask].sum())
-
-    def timed(self) -> Subsets:
-        """The same candidates, priced in measured seconds a row and no longer by the proxy."""
-        _, X = spread_rows(self.builder.X, _TIMED_ROWS)
-        adapter, points = self.builder.adapter, []
-        for point in self.points:
-            small = type(adapter)(adapter.rebuild(point.weights, point.shift))
+    def timed(
+        self, front: Front, points: list[Point], held_out: HeldOut | None
+    ) -> tuple[Front, list[Point], HeldOut | None]:
+        """The same points, priced in measured seconds a row and no longer by the proxy."""
+        _, X = spread_rows(self.X, _TIMED_ROWS)
+        timed = []
+        for point in points:
+            small = type(self.adapter)(self.adapter.rebuild(point.weights, point.shift))
             seconds, _ = time_call(partial(small.predict, X))
-            points.append(replace(point, cost=seconds / count_rows(X)))
-        n_front, costs = len(self.front), np.array([point.cost for point in points])
-        on_front = undominated(self.front.losses, costs[:n_front])
-        kept = np.concatenate([on_front, np.arange(n_front, len(points))])
-        front = replace(self.front, points=tuple(points[index] for index in on_front))
-        held_out = self.held_out and self.held_out.take(kept)
-        points = [points[index] for index in kept]
-        return Subsets(self.original, front, points, held_out, self.builder)
+            timed.append(replace(point, cost=seconds / count_rows(X)))
+        n_front, costs = len(front), np.array([point.cost for point in timed])
+        on_front = undominated(front.losses, costs[:n_front])
+        kept = np.concatenate([on_front, np.arange(n_front, len(timed))])
+        front = replace(front, points=tuple(timed[index] for index in on_front))
+        return front, [timed[index] for index in kept], held_out and held_out.take(kept)

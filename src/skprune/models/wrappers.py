@@ -79,10 +79,12 @@ class Unwrapped:
                 return Overlap(obstacle="the calibrator must be refitted, on rows that none saw")
         return None
 
-    def rewrap(self, ensemble: Any, X: Any, y: Array, sample_weight: Array | None = None) -> Any:
+    def rewrap(
+        self, ensemble: Any, X: Any = None, y: Any = None, sample_weight: Array | None = None
+    ) -> Any:
         """Copies of the wrappers, around another ensemble.
 
-        A calibrator is refitted on `X` (as given by `transform`) and `y`.
+        A calibrator is refitted on `X` (as given by `transform`) and `y`, or without them is kept.
         """
         # `core` is `model` without its transformers, so it takes `X` as it is.
         model = core = ensemble
@@ -92,7 +94,8 @@ class Unwrapped:
             elif isinstance(layer, Pipeline):
                 model = _with_steps(layer, model)
             elif isinstance(layer, CalibratedClassifierCV):
-                core = calibration.refitted(layer, core, X, y, sample_weight)
+                rows = X, y, sample_weight
+                core = layer if X is None else calibration.refitted(layer, core, *rows)
                 model = calibration.around(core, model)
             else:
                 model = _with_best(layer, model)

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from skprune._base.checks import listing
-from skprune.data.front import Front, Point
-from skprune.data.seen import SeenRows
 from skprune.models import unwrap
 from skprune.models.base import pickled_size
 from skprune.reporting import html as _html
 from skprune.reporting import text as _text
-from skprune.reporting.measures import Subject
 from skprune.reporting.report import Report, compare
+from skprune.result.archive import write_archive
+from skprune.result.candidates import Candidates, Subsets
+from skprune.result.migration import read_unversioned
+from skprune.result.state import read_state, write_state
 from skprune.sizing.budget import Budget
 from skprune.sizing.held_out import HeldOut
 from skprune.sizing.rule import choose
@@ -26,47 +25,10 @@ from skprune.sizing.rule import choose
 if TYPE_CHECKING:
     from skprune.plots import FrontDisplay
 
+# Old pickles of fitted estimators look for `HeldOut` here.
+__all__ = ["Candidates", "HeldOut", "Result", "Subsets"]
+
 _ROWS_PRINTED = 10
-
-
-class Candidates(ABC):
-    """The models that one search found, by rising cost, and how to build and choose among them.
-
-    Attributes
-    ----------
-    original : the model that was given
-    front : Front
-    points : sequence of Point
-        The front's points, and then any larger ones that are kept in case those lose too much.
-    held_out : HeldOut or None
-    seen : SeenRows or None
-        The rows that the search saw, so that a report on them is not taken for a test.
-    """
-
-    original: Any
-    front: Front
-    points: Sequence[Point]
-    held_out: HeldOut | None
-    seen: SeenRows | None = None
-
-    @abstractmethod
-    def build(self, index: int) -> Any:
-        """A new model for one point."""
-
-    @abstractmethod
-    def n_nodes(self, index: int) -> int | None: ...
-
-    def alternatives(self, index: int) -> dict[str, Any]:
-        """Fitted models, by name, that reach one point's size in a simpler way."""
-        return {}
-
-    @cached_property
-    def original_size(self) -> tuple[int | None, int | None]:
-        """The original's members and nodes."""
-        return Subject(self.original).count_parts()
-
-    def result(self, budget: Budget) -> Result:
-        return Result(self, choose(self, budget))
 
 
 class Result:
@@ -89,37 +51,42 @@ class Result:
         The estimate that sizes are chosen by. `index` is this model's position in it.
     """
 
-    def __init__(self, candidates: Candidates, index: int) -> None:
+    def __init__(self, candidates: Candidates, index: int, model: Any = None) -> None:
         self.candidates, self.index = candidates, int(index)
         self.front, self.held_out = candidates.front, candidates.held_out
         self.point = candidates.points[index]
         self.members = self.point.members
-        self.n_nodes = candidates.n_nodes(index)
-        self.model = candidates.build(index)
+        self.n_nodes, self.sparse = candidates.n_nodes(index), candidates.sparse
+        self.model = candidates.build(index) if model is None else model
+
+    @classmethod
+    def within(cls, candidates: Candidates, budget: Budget) -> Result:
+        return cls(candidates, choose(candidates, budget))
 
     @cached_property
     def n_bytes(self) -> int:
         return pickled_size(self.model)
 
-    def at(
-        self,
-        *,
-        max_members: int | None = None,
-        max_nodes: int | None = None,
-        max_bytes: int | None = None,
-        max_cost: float | None = None,
-        tolerance: float | None = None,
-    ) -> Result:
-        """The result for another budget, from the same front and with no new search."""
-        return self.candidates.result(
-            Budget(
-                max_members=max_members,
-                max_nodes=max_nodes,
-                max_bytes=max_bytes,
-                max_cost=max_cost,
-                tolerance=tolerance,
-            )
-        )
+    def at(self, *, tolerance: float | None = None, **limits: Any) -> Result:
+        """The result for another budget, from the same candidates and with no new search.
+
+        It takes `tolerance` and the limits of `prune` and `compress`, such as `max_nodes`.
+        """
+        return Result.within(self.candidates, Budget(tolerance=tolerance, **limits))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result, with the original and every size, for `skprune.load`.
+
+        The file holds no code and none of the rows. It needs skops, from the `cli` extra.
+        """
+        write_archive(self.__getstate__(), path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return write_state(self.candidates, self.index, self.model)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        read = read_state if "version" in state else read_unversioned
+        Result.__init__(self, *read(state))
 
     def report(
         self,
@@ -148,9 +115,18 @@ class Result:
             X,
             y,
             sample_weight=sample_weight,
-            alternatives=self.candidates.alternatives(self.index) if alternatives else None,
+            alternatives=self._alternatives() if alternatives else None,
             seen=self.candidates.seen,
         )
+
+    def _alternatives(self) -> dict[str, Any]:
+        simpler = self.candidates.alternatives
+        if simpler is None and not isinstance(self.candidates.models, Subsets):
+            raise ValueError(
+                "Alternatives are trained on the rows, which a stored result does not hold. Ask "
+                "for them before saving, or pass models of your own to skprune.compare."
+            )
+        return {} if simpler is None or self.n_nodes is None else simpler(self.n_nodes)
 
     def plot(self, ax: Any = None) -> FrontDisplay:
         """Draw loss against size, with the original and this result marked."""
