@@ -14,9 +14,9 @@ from sklearn.metrics import brier_score_loss, mean_squared_error
 from sklearn.neighbors import KNeighborsClassifier
 
 from skprune import compress, prune
-from skprune._prune.subsets import Subsets
 from skprune.data.target import Target
 from skprune.reporting.report import paired_interval
+from skprune.result import Candidates
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
 
@@ -121,8 +121,8 @@ def test_a_limit_in_bytes_builds_few_models_and_finds_the_same_one(cost, monkeyp
     model = ensemble.RandomForestRegressor(150, max_samples=60, random_state=0).fit(X[0], y[0])
     result = prune(model, X[1], y[1], cost=cost, cv=None)
     assert len(result.front) > 20
-    built, build = [], Subsets.build
-    monkeypatch.setattr(Subsets, "build", lambda *given: built.append(1) or build(*given))
+    built, build = [], Candidates.build
+    monkeypatch.setattr(Candidates, "build", lambda *given: built.append(1) or build(*given))
     small = result.at(max_bytes=25_000)
     assert len(built) <= 15
     monkeypatch.setattr("skprune.sizing.rule._SPARES", 1000)
