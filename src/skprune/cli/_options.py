@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import argparse
+import csv
 import re
 
 Parser = argparse.ArgumentParser
@@ -39,6 +40,15 @@ def add_columns(parser: Parser) -> argparse._ArgumentGroup:
         "--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, if it is in doubt"
     )
     return group
+
+
+def add_labels(group: argparse._ArgumentGroup) -> None:
+    group.add_argument(
+        "--labels",
+        type=lambda text: next(csv.reader([text], skipinitialspace=True)),
+        metavar="A,B",
+        help="the table's names for the model's classes, in the model's order",
+    )
 
 
 def add_alike(group: argparse._ArgumentGroup) -> None:
@@ -100,7 +110,8 @@ def add_shrinking(parser: Parser, table_help: str) -> argparse._ArgumentGroup:
         "(CatBoost), .pkl or .joblib",
     )
     add_trust(parser)
-    add_columns(parser).add_argument(
+    add_labels(columns := add_columns(parser))
+    columns.add_argument(
         "--groups", metavar="COLUMN", help="rows with one value here are held out together"
     )
     group = parser.add_argument_group("budget (default: as small as the tolerance allows)")

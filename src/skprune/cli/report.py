@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the table that SMALLER was made with, to check that TABLE has none of its rows",
     )
     _options.add_trust(parser)
-    _options.add_columns(parser)
+    _options.add_labels(_options.add_columns(parser))
     _options.add_output(parser, test=False)
 
 

@@ -18,7 +18,7 @@ import pandas as pd
 from skprune._base.checks import check_amounts, listing
 from skprune._base.typing import Array
 from skprune.io._numbers import ERROR_CELL, MISSING, NUMBER
-from skprune.io.labels import loose_name, respellings, spellings, value_of
+from skprune.io.labels import CutName, completions, loose_name, respellings, spellings, value_of
 from skprune.io.tables import read_chunks, read_table
 
 if TYPE_CHECKING:
@@ -147,27 +147,24 @@ class Columns:
             np.float64 if wanted.numeric else None
         )
 
-    def odd_cells(self, names: Collection[str], wanted: Features) -> Iterator[tuple[int, str]]:
-        """The row and description of the first cell of each kind that some models refuse."""
+    def odd_cells(self, names: Collection[str], wanted: Features) -> Iterator[tuple[int, str, str]]:
+        """The row, text and description of the first cell of each kind that some models refuse."""
         own = {name: self.cells(name) for name in names}
         texts = [name for name in names if own[name].dtype.kind == "O"]
-        words = {
+        odd = {
             name: own[name].notna() & ~own[name].isin(MISSING) & ~matching(own[name], NUMBER)
             for name in texts
             if name not in wanted.categories
         }
-        # A word among numbers is likelier to be at fault than a column of words.
-        odd = dict(sorted(words.items(), key=lambda item: item[1].sum()))
         for name, known in ((n, k) for n, k in wanted.categories.items() if k is not None):
             odd[name] = own[name].notna() & ~own[name].isin([*spellings(own[name], known)])
-        yield from ((int(o.argmax()), self._holds(n, o)) for n, o in odd.items() if o.any())
+        for name, wrong in ((name, wrong) for name, wrong in odd.items() if wrong.any()):
+            yield int(wrong.argmax()), str(own[name][wrong].iloc[0]), self._holds(name, wrong)
         floats = [name for name in names if own[name].dtype.kind == "f"]
         for fault, is_odd in ("has no value", pd.isna), ("is infinite or huge", _is_huge):
             for name in islice((name for name in floats if is_odd(own[name]).any()), 1):
-                yield (
-                    int(is_odd(own[name]).argmax()),
-                    f"{self._place(name, is_odd(own[name]))} {fault}",
-                )
+                wrong = is_odd(own[name])
+                yield int(wrong.argmax()), "", f"{self._place(name, wrong)} {fault}"
 
     def _feature(self, name: str, wanted: Features) -> pd.Series:
         cells = self.cells(name)
@@ -179,6 +176,15 @@ class Columns:
             return cells.astype(object).fillna("").astype(str)
         matched = spellings(cells, known)
         self.words(name, gaps=[*MISSING, *matched])
+        if cut := [own for own in known if isinstance(own, CutName)]:
+            whole = completions(set(cells.dropna()) - set(matched), cut)
+            if whole is None:
+                raise ValueError(
+                    "XGBoost before 3.4 cuts off the last categories of a column with accents, "
+                    f"and {self.source} does not show those of {name!r}. Give a table that "
+                    "holds each of them and no others, or train again with XGBoost 3.4."
+                )
+            matched |= whole
         if not matched and cells.notna().any() and pd.notna(known).any():
             raise ValueError(
                 f"The column {name!r} of {self.source} holds {listing(cells.dropna().unique(), 3)}"

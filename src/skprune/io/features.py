@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -12,6 +13,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skprune._base.optional import is_from
+from skprune.io._versions import XGBOOST_COUNTS_BYTES, release, stored_categories
+from skprune.io.labels import CutName
 from skprune.models import unwrap
 
 
@@ -87,8 +90,7 @@ def _of_xgboost(booster: Any) -> Features:
     names, count = booster.feature_names, booster.num_features()
     if names is None or "c" not in (booster.feature_types or ()):
         return Features(names, count)
-    forest = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
-    stored = forest.get("gbtree", forest)["model"].get("cats", {}).get("enc", ())
+    stored = stored_categories(json.loads(booster.save_raw("json"))["learner"])
     if not stored:
         raise ValueError(
             "This XGBoost model has categorical features, but has not stored their categories. "
@@ -97,11 +99,24 @@ def _of_xgboost(booster: Any) -> Features:
     categories: dict[str, list[Any] | None] = {}
     for name, kind, own in zip(names, booster.feature_types, stored, strict=True):
         if kind == "c" and "offsets" in own:
-            text = bytes(byte % 256 for byte in own["values"])
-            categories[name] = [text[a:b].decode() for a, b in pairwise(own["offsets"])]
+            categories[name] = _names_in(bytes(b % 256 for b in own["values"]), own["offsets"])
         elif kind == "c":
             categories[name] = own["values"]
     return Features(names, count, categories, as_category=True)
+
+
+def _names_in(content: bytes, offsets: list[int]) -> list[Any]:
+    if release(sys.modules["xgboost"].__version__) >= XGBOOST_COUNTS_BYTES:
+        return [content[start:end].decode() for start, end in pairwise(offsets)]
+    # Each accent has cost the last names a byte. Any filling gives XGBoost the same bytes again.
+    text = content.decode(errors="ignore")
+    tail = content[len(text.encode()) :]
+    partial = [(tail + byte * 3).decode(errors="ignore")[:1] for byte in (b"\xa0", b"\x90")]
+    filled = text + max(partial) + "".join(chr(0xF0000 + n) for n in range(offsets[-1] - len(text)))
+    return [
+        text[start:end] if end <= len(text) else CutName(filled[start:end], text[start:end])
+        for start, end in pairwise(offsets)
+    ]
 
 
 def _of_lightgbm(booster: Any) -> Features:

@@ -13,6 +13,29 @@ _TRUTHS = {"true": Decimal(1), "false": Decimal(0)}
 _ANSWERS = {"yes", "no", "y", "n", "true", "false"}
 
 
+class CutName(str):
+    """A category of which a model's file has kept only the length and the `start`."""
+
+    start: str
+
+    def __new__(cls, filled: str, start: str = "") -> "CutName":
+        name = super().__new__(cls, filled)
+        name.start = start
+        return name
+
+    def fits(self, cell: Any) -> bool:
+        return len(str(cell)) == len(self) and str(cell).startswith(self.start)
+
+
+def completions(cells: Iterable[Any], cut: list[CutName]) -> dict[Any, CutName] | None:
+    """Which cut name each of these distinct cells is, or None if that is in doubt."""
+    fitting = sorted(cell for cell in cells if any(name.fits(cell) for name in cut))
+    if len(fitting) == len(cut) and all(map(CutName.fits, cut, fitting)):
+        return dict(zip(fitting, cut, strict=True))
+    found = {cell: name for cell in fitting for name in cut if name.start and name.fits(cell)}
+    return found if len(fitting) == len(set(found.values())) else None
+
+
 def spellings(cells: pd.Series, known: Iterable[Any]) -> dict[Any, Any]:
     """Which of `known` each distinct cell stands for. Cells that match none are left out.
 

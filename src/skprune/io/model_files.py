@@ -6,8 +6,12 @@ import json
 import os
 import pickle
 import re
+import sys
+import warnings
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,11 +23,14 @@ from skprune._base.checks import listing
 from skprune._base.files import atomic_path
 from skprune._base.optional import is_from
 from skprune._base.skops_files import UntrustedModelError, from_skops, to_skops
+from skprune.io._formats import PICKLE_SUFFIXES, format_in, plain_bytes, refusal
+from skprune.io._versions import check_xgboost, other_scikit_learn, release
 
-# Pickle's own mark, and those of the compressors that joblib offers.
-_ZLIB_STARTS = (b"x\x01", b"x\x5e", b"x\x9c", b"x\xda")
-_PICKLE_STARTS = (b"\x80", *_ZLIB_STARTS, b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"]\0", b'\x04"M')
-_PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib")
+_XGBOOST_WRAPPERS = {
+    "classifier": "XGBClassifier",
+    "regressor": "XGBRegressor",
+    "ranker": "XGBRanker",
+}
 
 
 def load_model(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
@@ -32,41 +39,39 @@ def load_model(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
     Parameters
     ----------
     path : path
-        A skops file; XGBoost's JSON or UBJSON; LightGBM's text; CatBoost's .cbm; or, with `trust`,
-        a pickle or joblib file.
+        A skops file; XGBoost's JSON or UBJSON; LightGBM's text; CatBoost's .cbm or JSON; or, with
+        `trust`, a pickle or joblib file.
     trust : bool, default False
         Load a file that can run code: a pickle, or a skops file that holds any type that is not
         known to be safe.
     """
     file = Path(path)
-    with file.open("rb") as stream:
-        start = stream.read(8)
-    if start.startswith(b"PK"):
-        name, load = "skops", lambda file: from_skops(file.read_bytes(), path, trust)
-    elif start.startswith(b"CBM1"):
-        name, load = "CatBoost", _load_catboost
-    elif start.startswith((b"tree\n", b"tree\r")):
-        name, load = "LightGBM", _load_lightgbm
-    elif start.startswith(b"{"):
-        name, load = "XGBoost", _load_xgboost
-    elif start.startswith(_PICKLE_STARTS) or file.suffix in _PICKLE_SUFFIXES:
-        if not trust:
-            raise UntrustedModelError(
-                f"{path} is a pickle, which runs code when loaded: pass --trust if you trust it."
-            )
-        name, load = "pickle", joblib.load
-    else:
-        raise ValueError(
-            f"{path} is not a model file. Give a skops, XGBoost, LightGBM or CatBoost file, or a "
-            "pickle with --trust."
+    kind = format_in(file)
+    if kind == "pickle" and not trust:
+        raise UntrustedModelError(
+            f"{path} is a pickle, which runs code when loaded: pass --trust if you trust it."
         )
+    loaders: dict[str | None, Callable[[Path], Any]] = {
+        "skops": lambda file: _load_objects(
+            file, lambda: from_skops(file.read_bytes(), path, trust)
+        ),
+        "pickle": lambda file: _load_objects(file, lambda: joblib.load(file)),
+        "XGBoost": _load_xgboost,
+        "LightGBM": _load_lightgbm,
+        "CatBoost": _load_catboost,
+        "CatBoost JSON": partial(_load_catboost, layout="json"),
+    }
+    if kind == "XGBoost's old binary" and release(_library("xgboost").__version__) < (3, 1):
+        kind = "XGBoost"
+    if kind not in loaders:
+        raise refusal(path, kind)
     try:
-        return load(file)
+        return loaders[kind](file)
     except (UntrustedModelError, ImportError):
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
-        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-        raise ValueError(f"Cannot load {path} as a {name} model: {cause}") from error
+        cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+        raise ValueError(f"Cannot load {path} ({kind}): {cause}") from error
 
 
 def save_model(model: Any, path: str | os.PathLike[str]) -> None:
@@ -77,10 +82,7 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     """
     write = check_format(model, path).write
     with atomic_path(path) as draft:
-        # The draft of a symbolic link has its target's name, and XGBoost goes by the suffix.
-        named = draft.with_suffix(Path(path).suffix.lower())
-        write(model, named)
-        named.replace(draft)
+        write(model, draft)
 
 
 @dataclass(frozen=True)
@@ -124,22 +126,47 @@ def _save_skops(model: Any, file: Path) -> None:
     file.write_bytes(to_skops(model, "Save it as .joblib."))
 
 
+def _load_objects(file: Path, load: Callable[[], Any]) -> Any:
+    """Pickle and skops store a library's inner state, which may change with any version."""
+    from sklearn.exceptions import InconsistentVersionWarning
+
+    try:
+        with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+            model = load()
+    except UntrustedModelError:
+        raise
+    except Exception as error:
+        if versions := other_scikit_learn(plain_bytes(file)):
+            raise ValueError(f"{str(error).partition(chr(10))[0][:100]}. {versions}") from error
+        raise
+    content = plain_bytes(file)
+    if versions := other_scikit_learn(content):
+        warnings.warn(f"{file} may not work as it did. {versions}", stacklevel=4)
+    if "xgboost" in sys.modules:
+        check_xgboost(sys.modules["xgboost"], content)
+    return model
+
+
 def _load_xgboost(file: Path) -> Any:
-    xgboost, content = _library("xgboost"), bytearray(file.read_bytes())
-    booster = xgboost.Booster(model_file=content)
+    xgboost, content = _library("xgboost"), file.read_bytes().removeprefix(BOM_UTF8)
+    check_xgboost(xgboost, content)
+    booster = xgboost.Booster(model_file=bytearray(content))
     # A wrapper stops at the best round after early stopping, where a Booster does not.
     kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
-    wrappers = {"classifier": xgboost.XGBClassifier, "regressor": xgboost.XGBRegressor}
-    if kind not in wrappers:
+    if kind not in _XGBOOST_WRAPPERS:
         return booster
-    model = wrappers[kind](enable_categorical="c" in (booster.feature_types or ()))
-    model.load_model(content)
+    model = getattr(xgboost, _XGBOOST_WRAPPERS[kind])(
+        enable_categorical="c" in (booster.feature_types or ())
+    )
+    model.load_model(bytearray(content))
     return model
 
 
 def _load_lightgbm(file: Path) -> Any:
-    text = file.read_text(encoding="utf-8")
-    if "\nend of trees" not in text:
+    text = file.read_text(encoding="utf-8-sig")
+    # LightGBM 2.1 has no mark at the end of the trees, but lists the importances after them.
+    ended = re.search(r"\n(end of trees|feature importances:)", text)
+    if not ended or ("\nparameters:" in text and "\nend of parameters" not in text):
         raise ValueError("it is cut short.")
     # Sizes that are wrong, as after a change of line ends, make LightGBM abort the process.
     return _library("lightgbm").Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1))
@@ -150,15 +177,30 @@ def _save_lightgbm(model: Any, file: Path) -> None:
     file.write_text(text, encoding="utf-8", newline="\n")
 
 
-def _load_catboost(file: Path) -> Any:
+def _load_catboost(file: Path, layout: str = "cbm") -> Any:
     catboost = _library("catboost")
-    model = catboost.CatBoost().load_model(str(file))
+    model = catboost.CatBoost().load_model(str(file), layout)
     family = catboost.CatBoostClassifier if len(model.classes_) else catboost.CatBoostRegressor
-    return family().load_model(str(file))
+    return family().load_model(str(file), layout)
 
 
-def _save_native(model: Any, file: Path) -> None:
-    model.save_model(str(file))
+def _save_catboost(model: Any, file: Path) -> None:
+    try:
+        model.save_model(str(file))
+        _load_catboost(file)
+    except _library("catboost").CatBoostError as error:
+        raise OSError(f"CatBoost could not write all of {file.name}: {error}") from error
+
+
+def _save_xgboost(model: Any, file: Path, layout: str) -> None:
+    """XGBoost's own `save_model` does not notice a write that fails near its end."""
+    booster = model
+    if is_from(model, "xgboost", "XGBModel"):
+        kinds = (own for own, name in _XGBOOST_WRAPPERS.items() if is_from(model, "xgboost", name))
+        kind = next(kinds, "regressor")
+        booster = model.get_booster().copy()
+        booster.set_attr(scikit_learn=json.dumps({"_estimator_type": kind}))
+    file.write_bytes(booster.save_raw(layout))
 
 
 def _save_pickle(model: Any, file: Path) -> None:
@@ -173,12 +215,15 @@ def _library(name: str) -> Any:
         raise ImportError(f"This model needs {name}. Run: pip install {name}") from error
 
 
-_XGBOOST = Format(_save_native, "xgboost", ("Booster", "XGBModel"))
 _FORMATS = {
     ".skops": Format(_save_skops),
-    ".json": _XGBOOST,
-    ".ubj": _XGBOOST,
+    **{
+        f".{layout}": Format(
+            partial(_save_xgboost, layout=layout), "xgboost", ("Booster", "XGBModel")
+        )
+        for layout in ("json", "ubj")
+    },
     ".txt": Format(_save_lightgbm, "lightgbm", ("Booster", "LGBMModel")),
-    ".cbm": Format(_save_native, "catboost", ("CatBoost",)),
-    **dict.fromkeys(_PICKLE_SUFFIXES, Format(_save_pickle)),
+    ".cbm": Format(_save_catboost, "catboost", ("CatBoost",)),
+    **dict.fromkeys(PICKLE_SUFFIXES, Format(_save_pickle)),
 }

@@ -64,7 +64,7 @@ class Dataset:
         rows = Columns(labelled, name)
         y = _class_indices(rows.spelled_once(target, alike))
         stated = {rows.cells(own).name for own in nominal if own in rows}
-        read = [read_feature(rows, own, own in stated, alike) for own in features]
+        read = [read_feature(whole, own, labelled.index, own in stated, alike) for own in features]
         values, kinds = np.column_stack([own for own, _ in read]), np.array([k for _, k in read])
         return cls(name, values, kinds, y, len(table) - len(labelled), digest(values, kinds, y))
 

@@ -19,15 +19,18 @@ _DATE = r"(\w+,? )?(\d{1,4}|[A-Za-z]{3,9})[-/. ]+(\d{1,2}|[A-Za-z]{3,9})[-/., ]+
 _REMEDY = "Mend the cells, or name the column with --nominal or --drop."
 
 
-def read_feature(rows: Columns, name: str, nominal: bool, alike: str | None) -> tuple[Array, bool]:
-    """The column as float32, and whether it is nominal. Then it holds codes."""
+def read_feature(
+    rows: Columns, name: str, kept: pd.Index, nominal: bool, alike: str | None
+) -> tuple[Array, bool]:
+    """The `kept` rows of a column as float32, and whether it is nominal. Then it holds codes."""
     column = rows.cells(name).infer_objects()
     if column.dtype.kind == "O" and not (nominal or isinstance(column.dtype, pd.CategoricalDtype)):
         column = _as_quantities(rows, name)
     if nominal or column.dtype.kind == "O":
-        column = rows.spelled_once(name, alike, gaps=MISSING)
+        column = rows.spelled_once(name, alike, gaps=MISSING)[kept]
         codes = pd.factorize(column.astype(str), sort=True)[0]
         return np.where(column.isna(), np.nan, codes).astype(np.float32), True
+    column = column[kept]
     if types.is_datetime64_any_dtype(column):
         column = column - column.min()
     if types.is_timedelta64_dtype(column):
