@@ -105,16 +105,13 @@ def test_variants_that_are_rebuilt_exactly(name):
 REFUSED = {
     "gblinear": (xgboost.XGBRegressor(booster="gblinear", n_estimators=2), VALUES),
     "vector leaves": (xgb("Classifier", multi_strategy="multi_output_tree"), THREE),
-    "multi-output": (xgb(), X[:, :2]),
     "binary:hinge": (xgb("Classifier", objective="binary:hinge"), TWO),
     "binary:logitraw": (xgb("Classifier", objective="binary:logitraw"), TWO),
     "survival:cox": (xgb(objective="survival:cox"), VALUES),
     "linear trees": (lgb(linear_tree=True), VALUES),
     "reg_sqrt": (lgb(reg_sqrt=True), VALUES),
     "multiclassova": (lgb("Classifier", objective="multiclassova"), THREE),
-    "custom": (lgb("Classifier", objective=squared_error), TWO),
     "MultiClassOneVsAll": (cat("Classifier", loss_function="MultiClassOneVsAll"), THREE),
-    "MultiRMSE": (cat(loss_function="MultiRMSE"), X[:, :2]),
     "RMSEWithUncertainty": (cat(loss_function="RMSEWithUncertainty"), VALUES),
     "classes_count": (cat("Classifier", loss_function="MultiClass", classes_count=5), THREE),
 }
@@ -127,11 +124,7 @@ def test_other_variants_are_refused_by_name(name):
         skprune.prune(model.fit(X, y), FRESH, y)
 
 
-def test_rankers_and_text_features_are_refused_by_name():
-    with pytest.raises(ValueError, match="rank:"):
-        adapt(xgb("Ranker").fit(X, THREE, qid=np.arange(400) // 20))
-    with pytest.raises(ValueError, match="lambdarank"):
-        adapt(lgb("Ranker").fit(X, THREE, group=[20] * 20))
+def test_text_features_are_refused_by_name():
     texts = pd.DataFrame({"text": np.array(["a b", "c d", "e f"])[THREE]})
     with pytest.raises(ValueError, match="text or embedding"):
         adapt(cat("Classifier", text_features=["text"], iterations=1).fit(texts, TWO))
@@ -171,17 +164,6 @@ def test_column_names_and_categories_of_any_spelling(make):
     thinned(make(**own.get(make, {})).fit(frame, VALUES), frame)
 
 
-@pytest.mark.parametrize("make", [xgb, cat, GradientBoostingRegressor])
-def test_reordered_columns_are_treated_as_the_library_treats_them(make):
-    frame = pd.DataFrame(X, columns=list("abcde"))
-    model, reordered = make().fit(frame, VALUES), frame[list("edcba")]
-    if make is cat:
-        thinned(model, reordered)
-    else:
-        with pytest.raises(ValueError, match=r"feature.names"):
-            adapt(model).read(reordered).loaded()
-
-
 def test_gradient_boosting_with_a_start_that_varies_by_row():
     model = GradientBoostingClassifier(n_estimators=9, init=LogisticRegression(), subsample=0.8)
     small = thinned(model.fit(X, THREE))
@@ -190,14 +172,14 @@ def test_gradient_boosting_with_a_start_that_varies_by_row():
     with pytest.raises(TypeError, match="init=LogisticRegression"):
         adapt(model).read_trees()
     with pytest.raises(ValueError, match="NaN"):
-        adapt(model).tree_leaves(np.full((1, 5), np.nan))
+        adapt(model).encode(np.full((1, 5), np.nan))
 
 
 def test_histogram_features_are_the_callers_columns():
     rows = np.column_stack([X, np.zeros(400)])  # a categorical column that no split uses
     model = HistGradientBoostingClassifier(max_iter=9, categorical_features=[5]).fit(rows, TWO)
     adapter = adapt(model)
-    assert np.array_equal(adapter.read_trees().apply(rows), adapter.tree_leaves(rows))
+    assert adapter.read_trees().n_categories.tolist() == [0, 0, 0, 0, 0, 1]
     staged = np.diff(list(model.staged_decision_function(rows)), axis=0)
     assert np.allclose(adapter.read(rows).read()[1:, :, 0], staged)
     assert thinned(model, rows).n_iter_ == 4
@@ -216,7 +198,7 @@ def test_xgboost_keeps_its_stand_in_for_missing_values():
     rows = np.where(X > 1, -999, X)
     model = xgb("Classifier", missing=-999).fit(rows, TWO)
     assert thinned(model, rows).missing == -999
-    assert "missing=-999" in adapt(model).read_trees().irregular
+    assert np.array_equal(np.isnan(adapt(model).encode(rows)), X > 1)
 
 
 def test_xgboost_with_unequal_numbers_of_trees_for_the_classes():
@@ -244,13 +226,6 @@ def test_lightgbm_does_not_store_init_score():
     assert abs(thinned(model).predict(FRESH).mean()) < 1
 
 
-def test_lightgbm_names_zero_as_missing():
-    assert (
-        "zero_as_missing"
-        in adapt(EXACT["lightgbm, zero as missing"][0].fit(X, TWO)).read_trees().irregular
-    )
-
-
 def test_catboost_keeps_its_scale_bias_threshold_and_settings():
     model = cat("Classifier").fit(X, np.array(["no", "yes"])[TWO])
     model.set_scale_and_bias(0.5, [0.3])
@@ -262,11 +237,12 @@ def test_catboost_keeps_its_scale_bias_threshold_and_settings():
     assert small.get_feature_importance().sum() == pytest.approx(100)
 
 
-def test_catboost_refuses_cut_trees():
+def test_catboost_stays_symmetric_where_its_trees_are():
     adapter = adapt(cat().fit(X, VALUES))
+    thinned(adapter.model).shrink(1)  # which only symmetric models can
     trees = adapter.read_trees()
-    with pytest.raises(ValueError, match="not cut"):
-        adapter.rebuild_trees(trees.keep(trees.source_node == 0))
+    cut = trees.keep(~np.isin(np.arange(trees.n_nodes), [31, 32]))
+    assert adapt(adapter.write_trees(cut)).n_nodes() == trees.n_nodes - 2
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,7 @@ def test_flat_trees_give_the_models_output(run):
     except TypeError:
         assert run.case.name.startswith(("adaboost-bayes", "voting", "stacking", "list", "easy"))
         return
-    leaves = adapter.tree_leaves(X) if run.case.categories else trees.apply(X)
+    leaves = trees.apply(adapter.encode(X))
     expected = adapter.predict(X) if adapter.classes is None else adapter.predict_proba(X)
     assert_same(apply_link(trees.link, trees.raw(leaves)), expected)
 

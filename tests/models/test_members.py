@@ -236,14 +236,13 @@ def test_pruning_keeps_the_balance_and_refuses_shuffled_training_rows(family, ra
 
 
 @pytest.mark.parametrize("family", ["BalancedRandomForestClassifier", "BalancedBaggingClassifier"])
-def test_cut_trees_go_back_into_their_pipelines(family, rare):
+def test_cut_trees_go_back_into_their_ensemble(family, rare):
     family = getattr(pytest.importorskip("imblearn.ensemble"), family)
     adapter = adapt(family(n_estimators=4, random_state=0).fit(*rare[0]))
     whole, X = adapter.read_trees(), rare[1][0]
     roots = whole.bounds[1:3]
     kept = np.isin(np.arange(whole.n_nodes), [roots, whole.left[roots], whole.right[roots]])
     stumps = whole.keep(kept)
-    small = adapter.rebuild_trees(stumps)
+    small = adapter.write_trees(stumps)
     assert_allclose(small.predict_proba(X), stumps.raw(stumps.apply(X)))
-    pipelines = getattr(small, "pipelines_", small.estimators_)
-    assert [pipeline[-1].tree_.node_count for pipeline in pipelines] == [3, 3]
+    assert [tree.tree_.node_count for tree in small.estimators_] == [3, 3]

@@ -39,7 +39,6 @@ def test_trees_are_read_cut_and_rebuilt_exactly(model):
     model = clone(model).set_params(random_state=0).fit(X, y)
     before, adapter = pickle.dumps(model), adapt(model)
     trees = adapter.read_trees()
-    np.testing.assert_array_equal(trees.apply(X), adapter.tree_leaves(X))
     np.testing.assert_allclose(apply_link(trees.link, trees.raw(trees.apply(X))), output(model, X))
 
     rng = np.random.default_rng(0)
@@ -49,7 +48,7 @@ def test_trees_are_read_cut_and_rebuilt_exactly(model):
         kept[[trees.left[node], trees.right[node]]] = kept[node] and rng.random() < 0.8
     cut = trees.keep(kept)
     cut = cut.with_leaves(rng.dirichlet(np.ones(3), cut.n_nodes)[:, : cut.value.shape[1]])
-    small = pickle.loads(pickle.dumps(adapter.rebuild_trees(cut)))
+    small = pickle.loads(pickle.dumps(adapter.write_trees(cut)))
     np.testing.assert_allclose(output(small, X), apply_link(cut.link, cut.raw(cut.apply(X))))
     assert adapt(small).n_nodes() == kept.sum() < trees.n_nodes
     for member in small.estimators_:
@@ -67,5 +66,8 @@ def test_members_that_are_not_trees_are_refused():
 def test_rows_read_in_runs_reach_the_forests_own_leaves(monkeypatch):
     X, y = make_classification(2700, random_state=0)
     forest = RandomForestClassifier(3, random_state=0).fit(X[:200], y[:200])
-    monkeypatch.setattr("skprune.models.forest._CACHED_BYTES", 1)
+    for name in ("_CACHED_BYTES", "_NODES_A_ROUTER"):
+        module = "trees.router" if name == "_CACHED_BYTES" else "models.sklearn_trees"
+        monkeypatch.setattr(f"skprune.{module}.{name}", 150)
+    assert np.array_equal(adapt(forest).leaves(X, slice(1, 3)), forest.apply(X).T[1:])
     assert np.array_equal(adapt(forest).leaves(X), forest.apply(X).T)

@@ -116,7 +116,7 @@ def compress(
         f"Compressing {trees.n_trees:,} trees on {len(target):,} rows",
         "Pass a sample of the rows, and other rows as validation=.",
     )
-    whole_trees = not getattr(adapter, "cuts_trees", True)
+    whole_trees = False
     least = min(int(np.bincount(trees.member).min()) + 2, trees.n_nodes)
     if max_nodes is not None and max_nodes < least and not whole_trees:
         raise budget.refuse("max_nodes", least)
@@ -179,7 +179,7 @@ def _yardstick(planner: Planner, course: Course) -> Yardstick:
 
 def _check_supported(adapter: Adapter) -> None:
     name = type(adapter.model).__name__
-    if type(adapter).rebuild_trees is Adapter.rebuild_trees:
+    if adapter.holds is None:
         raise TypeError(
             f"{name} cannot be compressed: that takes a forest, bagged trees or a gradient "
             "booster. Use skprune.prune."

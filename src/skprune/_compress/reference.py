@@ -71,7 +71,9 @@ class Reference:
         return self.scale.loss.classifies and self.trees.link == "identity"
 
     def leaves(self, X: Any) -> Array:
-        return np.ascontiguousarray(self.adapter.tree_leaves(X), np.int32).view(np.uint32)
+        return np.ascontiguousarray(self.trees.apply(self.adapter.encode(X)), np.int32).view(
+            np.uint32
+        )
 
     def scores(self, leaves: Array) -> Array:
         """The model's own scores for some rows."""

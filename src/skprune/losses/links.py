@@ -18,7 +18,12 @@ _LOG_2, _MOST_EXPONENT = log(2), 700.0
 
 
 def apply_link(link: Link, raw: Array) -> Array:
-    """Probabilities (rows, classes) or values (rows,), from scores of shape (rows, outputs)."""
+    """Probabilities (rows, classes) or values (rows,), from scores of shape (rows, outputs).
+
+    Several targets or labels keep a column each.
+    """
+    if link == "sigmoid" and raw.shape[1] > 1:
+        return apply_link(link, raw.reshape(-1, 1))[:, 1].reshape(raw.shape)
     if link == "sigmoid":
         shares = np.empty((2, len(raw)))
         _sigmoid(np.ascontiguousarray(raw[:, 0], np.float64), shares[0], shares[1])

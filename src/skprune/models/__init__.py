@@ -1,7 +1,59 @@
-"""Adapters: read the members of another library's model, and rebuild it with fewer."""
+"""Adapters: read the members and trees of another library's model, and build smaller ones."""
 
-from skprune.models.base import Adapter, Overlap
+from skprune.models.adaboost import AdaBoostAdapter
+from skprune.models.bagging import BaggingAdapter
+from skprune.models.base import Adapter, Holds, Overlap
+from skprune.models.boosters.catboost import CatBoostAdapter
+from skprune.models.boosters.gradient import GradientBoostingAdapter
+from skprune.models.boosters.histogram import HistGradientBoostingAdapter
+from skprune.models.boosters.lightgbm import LightGBMAdapter
+from skprune.models.boosters.xgboost import XGBoostAdapter
+from skprune.models.columns import inputs_of
+from skprune.models.forest import ForestAdapter
+from skprune.models.fresh import KINDS, check_into, holds_of, into
+from skprune.models.imbalanced import BalancedBaggingAdapter, BalancedForestAdapter, RUSBoostAdapter
+from skprune.models.inputs import Categories, Inputs, names_of
+from skprune.models.predictor import Predictor
 from skprune.models.registry import adapt, register
+from skprune.models.sharpened_forest import SharpenedForestAdapter
+from skprune.models.stacking import StackingAdapter
+from skprune.models.voting import VotingAdapter
 from skprune.models.wrappers import Unwrapped, unwrap
 
-__all__ = ["Adapter", "Overlap", "Unwrapped", "adapt", "register", "unwrap"]
+# A later one is asked first, so subclasses' adapters come after their parents'.
+for _family in (
+    CatBoostAdapter,
+    LightGBMAdapter,
+    XGBoostAdapter,
+    HistGradientBoostingAdapter,
+    GradientBoostingAdapter,
+    StackingAdapter,
+    SharpenedForestAdapter,
+    VotingAdapter,
+    AdaBoostAdapter,
+    BaggingAdapter,
+    ForestAdapter,
+    RUSBoostAdapter,
+    BalancedBaggingAdapter,
+    BalancedForestAdapter,
+):
+    register(_family)
+
+__all__ = [
+    "KINDS",
+    "Adapter",
+    "Categories",
+    "Holds",
+    "Inputs",
+    "Overlap",
+    "Predictor",
+    "Unwrapped",
+    "adapt",
+    "check_into",
+    "holds_of",
+    "inputs_of",
+    "into",
+    "names_of",
+    "register",
+    "unwrap",
+]

@@ -19,8 +19,9 @@ from skprune.data.rows import count_rows, take_rows
 from skprune.data.target import Target
 from skprune.losses.links import Link, apply_link
 from skprune.models.base import Adapter, Overlap, pickled_size
+from skprune.models.inputs import Inputs, sklearn_inputs
 from skprune.models.members import trees_saw_every_row
-from skprune.models.sklearn_trees import flatten, leaves_of, plain_trees
+from skprune.models.sklearn_trees import Leaves, flatten, plain_trees
 from skprune.trees.flat import Trees
 
 _LEAST_REPLAYED, _MOST_REPLAYED = 4, 10
@@ -36,6 +37,7 @@ class AdaBoostAdapter(Adapter):
 
     #: The lists that hold one item for each member.
     per_member: tuple[str, ...] = ("estimators_",)
+    loss_name = "exponential"
 
     def __init__(self, model: Any) -> None:
         check_is_fitted(model)
@@ -101,8 +103,17 @@ class AdaBoostAdapter(Adapter):
         return (encode("A member", np.ravel(m.predict(X)), classes) for m in self.model.estimators_)
 
     def _leaves(self, X: Any) -> Iterator[Array]:
-        X = self._checked(X, np.float32)
-        return (leaves_of(member, X) for member in self.model.estimators_)
+        rows = self._checked(X, np.float32)
+        for start in range(0, self.n_members, _MOST_REPLAYED):
+            yield from self._find_leaves(rows, slice(start, start + _MOST_REPLAYED))
+
+    @cached_property
+    def _find_leaves(self) -> Leaves:
+        return Leaves(self.model.estimators_)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return sklearn_inputs(self.model, np.float32)
 
     def _checked(self, X: Any, dtype: Any) -> Any:
         options = {"accept_sparse": "csr", "accept_large_sparse": False, "allow_nd": True}
@@ -144,8 +155,8 @@ class AdaBoostAdapter(Adapter):
         return flatten(
             self.model.estimators_,
             [share * by_vote[own] for share, own in zip(shares, self._node_votes, strict=True)],
+            self.inputs,
             offset=np.zeros(by_vote.shape[1]),
-            n_features=self.model.n_features_in_,
             average=False,
             link=link,
         )

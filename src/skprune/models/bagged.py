@@ -5,10 +5,12 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterator
 from copy import copy, deepcopy
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.utils.validation import check_is_fitted
 
 from skprune._base.threads import thread_map
@@ -16,9 +18,13 @@ from skprune._base.typing import Array, Rows
 from skprune.data.pool import BLOCK_CELLS, LazyRows, Pool
 from skprune.data.rows import count_rows, take_rows
 from skprune.data.target import Target
-from skprune.models.base import Adapter, Overlap, pickled_size
+from skprune.models import sklearn_trees
+from skprune.models.base import Adapter, Holds, Overlap, pickled_size
+from skprune.models.inputs import Inputs, sklearn_inputs
+from skprune.models.nodes import each_tree, with_cover
 from skprune.models.overlap import overlap_of_members, overlap_of_trees
-from skprune.models.sklearn_trees import among_all_nodes, cut_estimator, flatten, plain_trees
+from skprune.models.sharpened import sharpened
+from skprune.trees import forms
 from skprune.trees.flat import Trees
 
 # These describe the training run, grow with its rows, and are untrue of a subset.
@@ -27,6 +33,14 @@ _STALE = ("oob_score_", "oob_decision_function_", "oob_prediction_", "_sample_we
 # The time that one more tree adds to a prediction, in node visits.
 _TREE_OVERHEAD = 2
 _RUN_ROWS = 2**16
+# Starting threads takes longer than so many members take for one row.
+_FEW_MEMBERS = 32
+_CRITERIA = {
+    "squared_error": "squared_error",
+    "friedman_mse": "squared_error",
+    "absolute_error": "absolute_error",
+    "poisson": "poisson",
+}
 
 
 class BaggedAdapter(Adapter):
@@ -42,6 +56,20 @@ class BaggedAdapter(Adapter):
         self.model.estimators_ = list(model.estimators_)
         self.model.verbose = 0
         self._verbose = model.verbose
+        criterion = getattr(model.estimators_[0], "criterion", "")
+        self.loss_name = _CRITERIA.get(criterion) if self.classes is None else "log_loss"
+
+    @property
+    def n_targets(self) -> int:
+        return int(getattr(self.model, "n_outputs_", 1))
+
+    @property
+    def classes(self) -> Array | None:
+        return super().classes if self.n_targets == 1 else None
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        return sklearn_inputs(self.model, np.float32)
 
     @property
     def n_members(self) -> int:
@@ -49,7 +77,11 @@ class BaggedAdapter(Adapter):
 
     @cached_property
     def trees(self) -> list[Any] | None:
-        return plain_trees(self.model.estimators_)
+        return sklearn_trees.plain_trees(self.model.estimators_)
+
+    @cached_property
+    def _leaves(self) -> sklearn_trees.Leaves:
+        return sklearn_trees.Leaves(self.model.estimators_, self.member_features())
 
     @abstractmethod
     def leaves(self, X: Any, members: slice = slice(None)) -> Array:
@@ -102,6 +134,11 @@ class BaggedAdapter(Adapter):
         return spread
 
     def read(self, X: Any) -> Pool:
+        if self.n_targets > 1:
+            raise ValueError(
+                f"This {type(self.model).__name__} is multi-output ({self.n_targets} targets), "
+                "which skprune.prune does not support. Use skprune.compress."
+            )
         table = self.node_predictions[0]
         shape = (self.n_members, count_rows(X), *table.shape[1:])
         predictions = LazyRows(shape, partial(self._read_trees, X))
@@ -135,6 +172,10 @@ class BaggedAdapter(Adapter):
             if getattr(model, name, None) is not None:
                 delattr(model, name)
         model.verbose = self._verbose
+        # Threads stay only where batches would be slower than the original's without them.
+        worth_threads = max(_FEW_MEMBERS, self.n_members / effective_n_jobs(model.n_jobs))
+        if model.n_estimators <= worth_threads and model.estimators_ != self.model.estimators_:
+            model.n_jobs = None
         return deepcopy(model)
 
     def member_features(self) -> list[Array] | None:
@@ -148,33 +189,49 @@ class BaggedAdapter(Adapter):
                 f"The members of this {type(self.model).__name__} are not plain decision trees "
                 f"(the first is a {type(members[0]).__name__}). Use skprune.prune."
             )
-        values = [tree.value[:, 0] for tree in self.trees]
         if self.classes is not None:
-            values = list(map(self.spread_over_classes, members, values))
-        return flatten(
+            own = [tree.value[:, 0] for tree in self.trees]
+            values = list(map(self.spread_over_classes, members, own))
+        else:
+            values = [sklearn_trees.target_values(self.model, tree) for tree in self.trees]
+        return sklearn_trees.flatten(
             members,
             values,
+            self.inputs,
             offset=np.zeros(values[0].shape[1]),
-            n_features=self.model.n_features_in_,
             average=True,
             features=self.member_features(),
         )
 
-    def tree_leaves(self, X: Any) -> Array:
-        return among_all_nodes(self.leaves(X), self.model.estimators_)
+    @property
+    def holds(self) -> Holds | None:
+        fits = 0 < self.inputs.n_categories.max() <= sklearn_trees.MOST_CATEGORIES
+        return None if self.trees is None else Holds(categories=bool(fits))
 
-    def rebuild_trees(self, trees: Trees) -> Any:
-        model, value = self.subset(trees.source_tree), trees.value + trees.offset
-        model.estimators_ = [
-            cut_estimator(member, trees, index, value)
-            for index, member in enumerate(model.estimators_)
-        ]
-        if self.classes is not None:
-            for member in model.estimators_:
-                if member.n_classes_ != len(self.classes):
-                    member.classes_ = np.arange(len(self.classes))
-                    member.n_classes_ = len(self.classes)
-        return self._standing_alone(model)
+    def write_trees(self, trees: Trees) -> Any:
+        """Summed log-odds cannot be a mean of probabilities, so they come back `sharpened`."""
+        if self.trees is None:
+            return super().write_trees(trees)
+        if self.classes is not None and trees.link != "identity":
+            return sharpened(self.write_trees, trees, self.classes)
+        width = self.n_targets if self.classes is None else len(self.classes)
+        trees = forms.widened(forms.with_link(trees, "identity", width))
+        trees = replace(trees, value=trees.value * trees.n_trees + trees.offset)
+        trees = with_cover(forms.for_dtype(trees, np.float32), 1e-6)
+        if len(trees.category_sets) and not self.inputs.categories:
+            raise ValueError(f"This {type(self.model).__name__} takes no categorical features.")
+        like = copy(self.model.estimators_[0])
+        if self.classes is not None and like.n_classes_ != width:
+            like.classes_, like.n_classes_ = np.arange(width), width
+        each = each_tree(trees, self.inputs)
+        members = [sklearn_trees.written(like, tree, self.inputs) for tree in each]
+        return self._standing_alone(self.holding(members))
+
+    def holding(self, members: list[Any]) -> Any:
+        """A shallow copy of the model, with these members in place of its own."""
+        model = self.subset(np.arange(len(members)) % self.n_members)
+        model.estimators_ = members
+        return model
 
     def find_overlap(self, X: Any, pool: Pool, target: Target) -> Overlap | None:
         # No public attribute gives the number of training rows.

@@ -11,7 +11,6 @@ from skprune._base.typing import Array, Rows
 from skprune.data.pool import LazyRows, Pool
 from skprune.data.rows import count_rows, take_rows
 from skprune.models.bagged import BaggedAdapter
-from skprune.models.sklearn_trees import leaves_of
 
 
 class BaggingAdapter(BaggedAdapter):
@@ -30,11 +29,16 @@ class BaggingAdapter(BaggedAdapter):
         return isinstance(model, BaggingClassifier | BaggingRegressor)
 
     def leaves(self, X: Any, members: slice = slice(None)) -> Array:
-        pairs = self._members_and_inputs(X, members, np.float32)
-        return np.array([leaves_of(member, own) for member, own in pairs])
+        return self._leaves(self._checked(X, np.float32), members)
 
-    def member_features(self) -> list[Array]:
-        return list(self.model.estimators_features_)
+    def member_features(self) -> list[Array] | None:
+        own, everything = self.model.estimators_features_, np.arange(self.model.n_features_in_)
+        return None if all(np.array_equal(each, everything) for each in own) else list(own)
+
+    def holding(self, members: list[Any]) -> Any:
+        model = super().holding(members)
+        model.estimators_features_ = [np.arange(model.n_features_in_)] * len(members)
+        return model
 
     def read(self, X: Any) -> Pool:
         if self.trees is not None:
@@ -47,7 +51,7 @@ class BaggingAdapter(BaggedAdapter):
         return Pool(LazyRows(shape, read), "votes", self.classes)
 
     def _read_members(self, X: Any, rows: Rows) -> Array:
-        pairs = self._members_and_inputs(take_rows(X, rows), slice(None), None)
+        pairs = self._members_and_inputs(self._checked(take_rows(X, rows), None))
         return np.array([self._output(member, own) for member, own in pairs])
 
     def _output(self, member: Any, X: Any) -> Array:
@@ -57,11 +61,13 @@ class BaggingAdapter(BaggedAdapter):
             return self.spread_over_classes(member, np.asarray(member.predict_proba(X), np.float64))
         return member.predict(X).astype(np.min_scalar_type(len(self.classes)))
 
-    def _members_and_inputs(self, X: Any, members: slice, dtype: Any) -> Any:
-        options = {"accept_sparse": ["csr", "csc"], "dtype": dtype, "ensure_all_finite": False}
-        X = validate_data(self.model, X, reset=False, **options)
+    def _checked(self, X: Any, dtype: Any) -> Any:
+        options = {"accept_sparse": "csr", "dtype": dtype, "ensure_all_finite": False}
+        return validate_data(self.model, X, reset=False, **options)
+
+    def _members_and_inputs(self, X: Any) -> Any:
         everything = np.arange(X.shape[1])
         for member, features in zip(
-            self.model.estimators_[members], self.model.estimators_features_[members], strict=True
+            self.model.estimators_, self.model.estimators_features_, strict=True
         ):
             yield member, X if np.array_equal(features, everything) else X[:, features]

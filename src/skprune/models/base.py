@@ -5,13 +5,19 @@ from __future__ import annotations
 import pickle
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from skprune._base.typing import Array
 from skprune.data.pool import LazyRows, Pool
+from skprune.data.rows import count_rows
 from skprune.data.target import Target
+from skprune.losses.links import apply_link
+from skprune.models import constraints, training
+from skprune.models.inputs import Inputs, by_name, sklearn_inputs
 from skprune.objectives import Objective
 from skprune.trees.flat import Trees
 
@@ -32,6 +38,28 @@ class Overlap:
     obstacle: str = ""
 
 
+@dataclass(frozen=True, eq=False)
+class Holds:
+    """The splits that a family stores as they are.
+
+    Attributes
+    ----------
+    missing : bool
+        Whether each split may send NaN either way.
+    categories : bool
+        Whether a categorical feature may be split by a set of its codes.
+    missing_left : bool array of shape (features,), or None
+        Where each feature sends NaN, if that is fixed. The other way costs copies of subtrees.
+    one_hot : bool
+        Whether a set is stored as a chain of splits, each of one code against the rest.
+    """
+
+    missing: bool = True
+    categories: bool = True
+    missing_left: Array | None = None
+    one_hot: bool = False
+
+
 class Adapter(ABC):
     """Reads and rebuilds the models of one family. It never changes the model that it is given.
 
@@ -45,6 +73,12 @@ class Adapter(ABC):
     objective: Objective | None = None
     #: The threads that `for_rows` and `find_overlap` may use.
     n_jobs: int | None = None
+    #: The loss that the model was trained on, or None if it is a custom one or is not known.
+    loss_name: str | None = None
+    #: The quantile that it predicts, if `loss_name` is "quantile" or "expectile".
+    quantile: float | None = None
+    #: For a model that predicts with rounds past its best, how many lead up to that one.
+    best_round: int | None = None
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -63,6 +97,11 @@ class Adapter(ABC):
         """The labels, in the order of the model's probabilities, or None for regression."""
         classes = getattr(self.model, "classes_", None)
         return None if classes is None else np.asarray(classes)
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """The columns that the model takes."""
+        return sklearn_inputs(self.model)
 
     @abstractmethod
     def read(self, X: Any) -> Pool:
@@ -95,7 +134,7 @@ class Adapter(ABC):
         """Whether the model's own output on `X` is what a pool's `combine` gave."""
         if self.classes is None:
             slack = self.precision * np.abs(combined).max()
-            return np.allclose(self.predict(X).ravel(), combined, rtol=0, atol=slack)
+            return np.allclose(self.predict(X).ravel(), combined.ravel(), rtol=0, atol=slack)
         probabilities = self.predict_proba(X)
         if probabilities is not None:
             return np.allclose(probabilities, combined, rtol=0, atol=self.precision)
@@ -110,13 +149,55 @@ class Adapter(ABC):
         """The model as flat trees, for `compress` and for export."""
         raise TypeError(f"{type(self.model).__name__} is not made of trees that skprune can read.")
 
-    def tree_leaves(self, X: Any) -> Array:
-        """For each tree of `read_trees` and each row, the leaf's index among all their nodes."""
-        raise TypeError(f"{type(self.model).__name__} cannot be compressed. Use skprune.prune.")
+    def encode(self, X: Any) -> Array:
+        """The matrix that `read_trees` routes, from rows in any form that the model takes."""
+        return self.inputs.encode(by_name(X, self.inputs.names))
 
-    def rebuild_trees(self, trees: Trees) -> Any:
-        """A new model of the same class, from some of its trees, cut back and with new values."""
-        raise TypeError(f"{type(self.model).__name__} cannot be compressed. Use skprune.prune.")
+    def linked(self, trees: Trees, raw: Array) -> Array:
+        """This model's probabilities or values, from the scores that `trees` add up to."""
+        linked = apply_link(trees.link, raw)
+        is_one_share = self.classes is None and trees.link == "sigmoid" and raw.shape[1] == 1
+        return linked[:, 1] if is_one_share else linked
+
+    @property
+    def holds(self) -> Holds | None:
+        """What `write_trees` can store, or None if the family has no such method."""
+        return None
+
+    def write_trees(self, trees: Trees) -> Any:
+        """A new model like this one, which gives what any trees on the same features do."""
+        raise TypeError(f"A {type(self.model).__name__} cannot be built from other trees.")
+
+    def monotone(self) -> Array:
+        """+1, -1 or 0 for each feature: the direction that the model was held to."""
+        stated = getattr(self.model, "monotonic_cst", None)
+        return constraints.directions(stated, self.inputs.names, self.inputs.count or 0)
+
+    def interactions(self) -> list[set[int]] | None:
+        """The sets of features that one branch may use, or None if it may use any."""
+        stated = getattr(self.model, "interaction_cst", None)
+        return constraints.groups(stated, self.inputs.count or 0, rest_together=True)
+
+    def retrain(
+        self, X: Any, target: Target, seed: int, n_jobs: int | None = None, **changes: Any
+    ) -> Any:
+        """A model with this one's settings but for `changes`, trained on these rows, or None.
+
+        `changes` are in the library's own words, but for `n_members`.
+        """
+        count, X = changes.pop("n_members", self.n_members), by_name(X, self.inputs.names)
+        return training.attempt(lambda: self.train(X, target, count, seed, n_jobs, changes))
+
+    def settings(self) -> dict[str, Any]:
+        """The model's training settings, by name, as far as it remembers them."""
+        return dict(self.model.get_params())
+
+    def train(
+        self, X: Any, target: Target, count: int, seed: int, n_jobs: int | None, changes: Any
+    ) -> Any:
+        """The work of `retrain`, which may fail."""
+        plain = training.plain_settings(self.settings(), count, count_rows(X), seed)
+        return training.fitted(clone(self.model).set_params(**plain | changes), X, target)
 
     def class_weights(self, target: Target) -> Array | None:
         """The weight of each class, if the model's settings say that it was trained with any."""

@@ -16,6 +16,7 @@ from skprune._base.typing import Array
 from skprune.data.rows import count_rows
 from skprune.data.target import Target
 from skprune.models.bagged import BaggedAdapter
+from skprune.models.registry import adapt
 
 # These use `classes_` only to name their columns.
 _RELABELLED = (
@@ -84,9 +85,6 @@ def relabelled(model: Any, classes: Array) -> Any:
 
 def merged(folds: Sequence[Any], same_input: bool) -> Any:
     """One forest or bagging model with the members of every fold's."""
-    # Not at the top: the registry's adapters unwrap their own members.
-    from skprune.models.registry import adapt
-
     adapters = [adapt(fold) for fold in folds]
     first = adapters[0]
     alike = len({type(fold) for fold in folds}) == 1

@@ -15,7 +15,7 @@ from skprune.data.target import Target
 from skprune.models.adaboost import AdaBoostAdapter
 from skprune.models.bagged import BaggedAdapter
 from skprune.models.bagging import BaggingAdapter
-from skprune.models.base import Overlap, pickled_size
+from skprune.models.base import Holds, Overlap, pickled_size
 from skprune.models.forest import ForestAdapter
 from skprune.models.members import count_nodes
 from skprune.models.overlap import overlap_of_members, overlap_of_trees
@@ -151,11 +151,15 @@ class BalancedBaggingAdapter(BaggingAdapter):
     def accepts(cls, model: Any) -> bool:
         return _is_a(model, "BalancedBaggingClassifier", "EasyEnsembleClassifier")
 
+    @property
+    def _steps(self) -> list[Any]:
+        return [own if hasattr(own, "steps") else [own] for own in self.model.estimators_]
+
     @cached_property
     def bare(self) -> BaggingAdapter:
         """The same ensemble without its samplers."""
         model = copy(self.model)
-        model.estimators_ = [member[-1] for member in model.estimators_]
+        model.estimators_ = [steps[-1] for steps in self._steps]
         return BaggingAdapter(model)
 
     def read(self, X: Any) -> Pool:
@@ -164,19 +168,16 @@ class BalancedBaggingAdapter(BaggingAdapter):
     def read_trees(self) -> Trees:
         return self.bare.read_trees()
 
-    def tree_leaves(self, X: Any) -> Array:
-        return self.bare.tree_leaves(X)
+    @property
+    def holds(self) -> Holds | None:
+        return self.bare.holds
 
-    def rebuild_trees(self, trees: Trees) -> Any:
-        model = self.bare.rebuild_trees(trees)
-        pipelines = [copy(self.model.estimators_[j]) for j in trees.source_tree]
-        for pipeline, tree in zip(pipelines, model.estimators_, strict=True):
-            pipeline.steps = [*pipeline.steps[:-1], (pipeline.steps[-1][0], tree)]
-        model.estimators_ = pipelines
-        return self._standing_alone(model)
+    def write_trees(self, trees: Trees) -> Any:
+        # The samplers act only in training, and these trees were not trained on their draws.
+        return self.bare.write_trees(trees)
 
     def bags(self) -> Iterator[Array] | None:
-        drawn, samplers = super().bags(), [member[0] for member in self.model.estimators_]
+        drawn, samplers = super().bags(), [steps[0] for steps in self._steps]
         if drawn is None or not all(hasattr(own, "sample_indices_") for own in samplers):
             return drawn
         return (bag[own.sample_indices_] for bag, own in zip(drawn, samplers, strict=True))

@@ -20,6 +20,7 @@ from skprune.data.target import Target
 from skprune.models.aligned import original
 from skprune.models.base import Adapter
 from skprune.models.overlap import covers, overlap_of_trees
+from skprune.models.registry import adapt
 from skprune.models.wrappers import Unwrapped, unwrap
 
 TREES = DecisionTreeClassifier, DecisionTreeRegressor
@@ -95,9 +96,6 @@ def trees_saw_every_row(trees: Iterable[Any], leaves: Iterable[Array]) -> bool:
 
 
 def _opened(member: Any) -> tuple[Unwrapped, Adapter | None]:
-    # Not at the top: the registry lists the adapters that use this module.
-    from skprune.models.registry import adapt
-
     # A member need not be prunable itself. One that is refused is taken as it comes.
     wrapped = Unwrapped(original(member))
     try:

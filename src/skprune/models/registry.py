@@ -2,29 +2,12 @@
 
 from typing import Any, TypeVar
 
-from skprune.models import boosters
-from skprune.models.adaboost import AdaBoostAdapter
-from skprune.models.bagging import BaggingAdapter
 from skprune.models.base import Adapter
-from skprune.models.forest import ForestAdapter
-from skprune.models.imbalanced import BalancedBaggingAdapter, BalancedForestAdapter, RUSBoostAdapter
-from skprune.models.stacking import StackingAdapter
-from skprune.models.voting import VotingAdapter
 
 AdapterClass = TypeVar("AdapterClass", bound=type[Adapter])
 
-# The first that accepts a model serves it, so subclasses' adapters come before their parents'.
-_ADAPTERS: list[type[Adapter]] = [
-    BalancedForestAdapter,
-    BalancedBaggingAdapter,
-    RUSBoostAdapter,
-    ForestAdapter,
-    BaggingAdapter,
-    AdaBoostAdapter,
-    VotingAdapter,
-    StackingAdapter,
-    *boosters.ADAPTERS,
-]
+# The first that accepts a model serves it. The package's `__init__` lists the built-in ones.
+_ADAPTERS: list[type[Adapter]] = []
 
 
 def register(adapter: AdapterClass) -> AdapterClass:

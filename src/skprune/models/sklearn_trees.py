@@ -1,4 +1,4 @@
-"""Turn scikit-learn's decision trees into flat trees, and cut ones back again."""
+"""Read scikit-learn's decision trees, and write new ones."""
 
 from collections.abc import Sequence
 from copy import copy, deepcopy
@@ -8,34 +8,104 @@ import numpy as np
 
 from skprune._base.typing import Array
 from skprune.losses.links import Link
-from skprune.trees.deep import apply_tree
+from skprune.models.inputs import Inputs
+from skprune.models.nodes import Tree, packed, unpacked, with_stored_sets
 from skprune.trees.flat import Trees
+from skprune.trees.router import Router
 
-_NO_CHILD, _UNDEFINED = -1, -2
+_UNDEFINED = -2
+# The values of `split_kind`, which nodes have from scikit-learn 1.10.
+_LEAF, _NUMERIC, _SET, _HASH = -1, 0, 1, 2
+#: How many categories a node's own set has room for.
+MOST_CATEGORIES = 256
+# With fewer rows, packing the trees for our router costs more than it saves.
+_LEAST_ROWS, _NODES_A_ROW, _NODES_A_ROUTER = 512, 2, 2**17
 
 
 def flatten(
     estimators: Sequence[Any],
     values: Sequence[Array],
+    inputs: Inputs,
     *,
     offset: Array,
-    n_features: int,
     average: bool,
     link: Link = "identity",
     member: Array | None = None,
     column: Array | None = None,
     features: Sequence[Array] | None = None,
 ) -> Trees:
-    """Fitted decision trees as `Trees`, whose `source_tree` is their position in `estimators`.
+    """Fitted decision trees as `Trees`, with their nodes in the same order.
 
     `values` holds an array of shape (nodes, width) for each tree; only the leaves are read.
     `features` holds the model's columns that each tree takes, if it does not take all of them.
     By default each tree is one member, and adds from the first output on.
     """
-    trees = [estimator.tree_ for estimator in estimators]
-    counts = np.array([tree.node_count for tree in trees])
-    bounds = np.append(0, np.cumsum(counts))
-    roots, order = np.repeat(bounds[:-1], counts), np.arange(len(trees))
+    if not inputs.categories and any(map(is_categorical, estimators)):
+        raise TypeError(
+            "Trees that each encode categories in their own way cannot be read as one model. Use "
+            "skprune.prune, or encode the categories in a pipeline."
+        )
+    trees, order = [estimator.tree_ for estimator in estimators], np.arange(len(estimators))
+    flat = Trees(
+        **_splits(trees, features),
+        member=order if member is None else member,
+        column=np.zeros_like(order) if column is None else column,
+        value=np.concatenate(values),
+        cover=np.concatenate([tree.weighted_n_node_samples for tree in trees]),
+        offset=np.asarray(offset, np.float64),
+        n_features=inputs.count or 0,
+        average=average,
+        link=link,
+        input_dtype=np.float32,
+    )
+    if inputs.categories:
+        flat = with_stored_sets(flat, [_sets(tree, inputs) for tree in trees], inputs)
+    return flat.with_leaves(flat.value)
+
+
+class Leaves:
+    """Finds the leaves of fitted decision trees, in each tree's own numbering."""
+
+    def __init__(self, estimators: Sequence[Any], features: Sequence[Array] | None = None) -> None:
+        self.estimators, self.features = estimators, features
+        self.n_nodes = max(estimator.tree_.node_count for estimator in estimators)
+        self.plain = not any(map(is_categorical, estimators))
+        self.routers: dict[int, Router] = {}
+
+    def __call__(self, rows: Any, members: slice = slice(None), checked: bool = False) -> Array:
+        """For float32 rows, as (members, rows). Unless `checked`, the trees may refuse them."""
+        chosen = range(len(self.estimators))[members]
+        leaves = np.empty((len(chosen), rows.shape[0]), np.int32)
+        dense = self.plain and isinstance(rows, np.ndarray)
+        checked = checked or (dense and bool(np.isfinite(rows).all()))
+        if not (dense and checked) or len(rows) < max(_LEAST_ROWS, self.n_nodes / _NODES_A_ROW):
+            for own, j in zip(leaves, chosen, strict=True):
+                tree = self.estimators[j].tree_ if checked else self.estimators[j]
+                own[:] = tree.apply(rows if self.features is None else rows[:, self.features[j]])
+            return leaves
+        step = max(_NODES_A_ROUTER // self.n_nodes, 1)
+        for first in range(chosen.start - chosen.start % step, chosen.stop, step):
+            router = self._router(first, step)
+            start, stop = max(chosen.start, first), min(chosen.stop, first + step)
+            own = slice(start - first, stop - first)
+            roots = router.bounds[own, None].astype(np.int32)
+            np.subtract(
+                router.leaves(rows, own), roots, leaves[start - chosen.start :][: len(roots)]
+            )
+        return leaves
+
+    def _router(self, first: int, count: int) -> Router:
+        if first not in self.routers:
+            own = slice(first, first + count)
+            trees = [estimator.tree_ for estimator in self.estimators[own]]
+            splits = _splits(trees, self.features and self.features[own])
+            self.routers[first] = Router.of(**splits, dtype=np.float32)
+        return self.routers[first]
+
+
+def _splits(trees: Sequence[Any], features: Sequence[Array] | None) -> dict[str, Any]:
+    bounds = np.cumsum([0, *(tree.node_count for tree in trees)])
+    roots = np.repeat(bounds[:-1], np.diff(bounds))
 
     def joined(name: str) -> Array:
         return np.concatenate([getattr(tree, name) for tree in trees])
@@ -44,28 +114,32 @@ def flatten(
     if features is not None:
         parts = np.split(feature, bounds[1:-1])
         feature = np.concatenate([own[part] for own, part in zip(features, parts, strict=True)])
-    categorical = any(map(_is_categorical, estimators))
-    flat = Trees(
-        bounds=bounds,
-        member=order if member is None else member,
-        column=np.zeros_like(order) if column is None else column,
-        left=np.where(left < 0, -1, left + roots),
-        right=np.where(left < 0, -1, joined("children_right") + roots),
-        feature=feature,
-        threshold=joined("threshold"),
-        missing_left=joined("missing_go_to_left").astype(bool),
-        value=np.concatenate(values),
-        cover=joined("weighted_n_node_samples"),
-        source_tree=order,
-        source_node=np.arange(bounds[-1]) - roots,
-        offset=np.asarray(offset, np.float64),
-        n_features=n_features,
-        average=average,
-        link=link,
-        input_dtype=np.float32,
-        irregular="categorical splits" if categorical else "",
-    )
-    return flat.with_leaves(flat.value)
+    return {
+        "bounds": bounds,
+        "left": np.where(left < 0, -1, left + roots),
+        "right": np.where(left < 0, -1, joined("children_right") + roots),
+        "feature": feature,
+        "threshold": joined("threshold"),
+        "missing_left": joined("missing_go_to_left").astype(bool),
+    }
+
+
+def _sets(tree: Any, inputs: Inputs) -> dict[int, Array]:
+    nodes, sets = tree.__getstate__()["nodes"], {}
+    for at in np.flatnonzero(nodes["split_kind"] > _NUMERIC).tolist():
+        codes, words = inputs.categories[nodes["feature"][at]].codes, nodes["left_cat_bitset"][at]
+        if nodes["split_kind"][at] == _HASH:
+            sets[at] = codes[_mixed(codes.astype(np.uint32) ^ words[0]) % 2 == 1]
+        else:
+            sets[at] = np.intersect1d(unpacked(words), codes)
+    return sets
+
+
+def _mixed(words: Array) -> Array:
+    """The hash by which extra trees send categories left."""
+    words = (words ^ words >> 16) * np.uint32(0x7FEB352D)
+    words = (words ^ words >> 15) * np.uint32(0x846CA68B)
+    return words ^ words >> 16
 
 
 def plain_trees(members: Sequence[Any]) -> list[Any] | None:
@@ -75,47 +149,61 @@ def plain_trees(members: Sequence[Any]) -> list[Any] | None:
     return None
 
 
-def leaves_of(estimator: Any, X: Any) -> Array:
-    """``estimator.apply(X)``, for float32 rows of the right width, without its slow checks."""
-    plain = type(X) is np.ndarray and X.ndim == 2 and not _is_categorical(estimator)
-    return apply_tree(estimator.tree_, X) if plain and np.isfinite(X).all() else estimator.apply(X)
+def target_values(model: Any, tree: Any) -> Array:
+    """At each node, each target's value or, of several labels, each one's probability."""
+    if not hasattr(model, "classes_"):
+        return tree.value[:, :, 0]
+    if any(len(labels) != 2 for labels in model.classes_):
+        raise ValueError(
+            f"This {type(model).__name__} is multi-output, and some target does not have just two "
+            "classes. Fit one model for each target, as MultiOutputClassifier does."
+        )
+    return tree.value[:, :, 1]
 
 
-def _is_categorical(estimator: Any) -> bool:
+def is_categorical(estimator: Any) -> bool:
     return bool(np.any(getattr(estimator, "is_categorical_", False)))
 
 
-def among_all_nodes(leaves: Array, estimators: Sequence[Any]) -> Array:
-    """Each tree's own leaf numbers, of shape (trees, rows), as indices into `flatten`'s nodes."""
-    counts = [0, *(estimator.tree_.node_count for estimator in estimators[:-1])]
-    numbered = np.array(leaves, np.int32, order="C")
-    numbered += np.cumsum(counts, dtype=np.int32)[:, None]
-    return numbered
-
-
-def cut_estimator(estimator: Any, trees: Trees, index: int, value: Array | None = None) -> Any:
-    """A copy of a decision tree that has only the nodes of tree `index`, and new values.
-
-    `value` stands in for ``trees.value``, for a model that stores its leaves on another scale.
-    """
-    nodes = slice(trees.bounds[index], trees.bounds[index + 1])
-    values = (trees.value if value is None else value)[nodes]
-    left, right = trees.left[nodes] - nodes.start, trees.right[nodes] - nodes.start
-    is_leaf = left < 0
-
+def written(like: Any, tree: Tree, inputs: Inputs) -> Any:
+    """A decision tree of the same class and settings as `like`, which takes all of `inputs`."""
     # The pickle protocol is the one way to make a tree that needs no private module.
-    make, (n_features, _, *rest), state = estimator.tree_.__reduce__()
-    table = state["nodes"][trees.source_node[nodes]]
-    table["left_child"] = np.where(is_leaf, _NO_CHILD, left)
-    table["right_child"] = np.where(is_leaf, _NO_CHILD, right)
-    table["feature"][is_leaf] = table["threshold"][is_leaf] = _UNDEFINED
-    tree = make(n_features, np.array([values.shape[1]], np.intp), *rest)
-    changes = {"nodes": table, "values": np.ascontiguousarray(values[:, None], np.float64)}
-    tree.__setstate__(state | changes | {"node_count": len(table)})
-    tree.max_depth = int(tree.compute_node_depths().max()) - 1
+    make, (_, _, n_outputs, *categorical), state = like.tree_.__reduce__()
+    table, is_leaf = np.zeros(len(tree.left), state["nodes"].dtype), tree.is_leaf
+    table["left_child"], table["right_child"] = tree.left, tree.right
+    table["feature"] = np.where(is_leaf, _UNDEFINED, tree.feature)
+    table["threshold"] = np.where(is_leaf, _UNDEFINED, tree.threshold)
+    table["missing_go_to_left"] = tree.missing_left
+    table["weighted_n_node_samples"], table["n_node_samples"] = tree.cover, np.ceil(tree.cover)
+    # Importances are falls in impurity, so a node's is the variance of the leaves below it.
+    spread, depths = tree.gain, np.zeros(len(table), int)
+    for node in np.flatnonzero(~is_leaf)[::-1].tolist():
+        left, right = tree.left[node], tree.right[node]
+        spread[node] += spread[left] + spread[right]
+        depths[node] = 1 + max(depths[left], depths[right])
+    table["impurity"] = spread / tree.cover
+    if categorical:
+        categorical = [np.where(inputs.n_categories > 0, inputs.n_categories, -1)]
+        table["split_kind"] = np.where(is_leaf, _LEAF, _NUMERIC)
+    for node, codes in tree.sets.items():
+        if codes.max(initial=0) >= MOST_CATEGORIES:
+            raise ValueError(f"scikit-learn's trees hold sets of {MOST_CATEGORIES} categories.")
+        table["split_kind"][node] = _SET
+        table["left_cat_bitset"][node] = packed(codes, MOST_CATEGORIES // 32)
 
-    bare = copy(estimator)
-    bare.tree_ = None
-    cut = deepcopy(bare)
-    cut.tree_ = tree
-    return cut
+    values = tree.value.reshape(len(table), n_outputs, -1)
+    if n_outputs > 1 and hasattr(like, "classes_"):
+        values = np.concatenate([1 - values, values], axis=2)
+    values = np.ascontiguousarray(values, np.float64)
+    built = make(
+        inputs.count, np.full(n_outputs, values.shape[2], np.intp), n_outputs, *categorical
+    )
+    contents = {"nodes": table, "values": values, "node_count": len(table)}
+    built.__setstate__(state | contents | {"max_depth": int(depths[0])})
+    bare = copy(like)
+    bare.tree_, bare.n_features_in_ = None, inputs.count
+    if isinstance(bare.random_state, np.random.RandomState):
+        bare.random_state = None  # a booster's generator, which would be copied into every tree
+    new = deepcopy(bare)
+    new.tree_ = built
+    return new

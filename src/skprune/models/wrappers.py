@@ -18,8 +18,10 @@ from sklearn.utils.validation import check_is_fitted
 from skprune._base.typing import Array
 from skprune.data.pool import Pool
 from skprune.data.target import Target
-from skprune.models import calibration
+from skprune.models import calibration, training
 from skprune.models.base import Adapter, Overlap
+from skprune.models.inputs import by_name, names_of
+from skprune.models.registry import adapt
 
 # A search records its candidates here, and a candidate may be a fitted model.
 _SEARCH_RECORDS = ("param_grid", "param_distributions", "best_params_", "cv_results_")
@@ -58,7 +60,8 @@ class Unwrapped:
     def transform(self, X: Any) -> Any:
         """The rows as the ensemble receives them."""
         for step in self.transformers:
-            X = step.transform(X)
+            X = step.transform(by_name(X, names_of(step)))
+        X = by_name(X, names_of(self.ensemble))
         # Rows are picked later, which not every sparse format allows.
         return X.tocsr() if self.transformers and hasattr(X, "tocsr") else X
 
@@ -78,6 +81,32 @@ class Unwrapped:
             if part.find_overlap(X, own, target) is not None:
                 return Overlap(obstacle="the calibrator must be refitted, on rows that none saw")
         return None
+
+    def retrain(self, X: Any, target: Target, seed: int, n_jobs: int | None = None) -> Any:
+        """A whole model like this one, with every step fitted again on these raw rows, or None.
+
+        A search keeps the settings that it chose. A calibrator is left out.
+        """
+        return training.attempt(lambda: self._trained(X, target, seed, n_jobs))
+
+    def _trained(self, X: Any, target: Target, seed: int, n_jobs: int | None) -> Any:
+        steps = []
+        pipelines = [layer for layer in self.layers if isinstance(layer, Pipeline)]
+        for step in (step for pipeline in pipelines for _, step in pipeline.steps[:-1]):
+            if step in (None, "passthrough"):
+                continue
+            X, step = by_name(X, names_of(step)), clone(step)
+            if hasattr(step, "fit_resample"):
+                X, labels = step.fit_resample(X, target.labels)
+                target = Target.of(labels, target.classes, len(labels))
+            else:
+                X = step.fit_transform(X, target.labels)
+                steps.append((f"step_{len(steps)}", step))
+        adapter = adapt(self.ensemble)
+        # The folds of a calibrator each had their share of the members.
+        count = adapter.n_members // max(len(self.folds), 1)
+        model = adapter.retrain(X, target, seed, n_jobs, n_members=count)
+        return Pipeline([*steps, ("model", model)]) if steps and model is not None else model
 
     def rewrap(
         self, ensemble: Any, X: Any = None, y: Any = None, sample_weight: Array | None = None

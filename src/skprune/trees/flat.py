@@ -10,6 +10,7 @@ from skprune._base.jit import kernel
 from skprune._base.typing import Array
 from skprune.losses.links import Link
 from skprune.losses.links import apply_link as apply_link  # results pickled by 0.1.0 look here
+from skprune.trees.router import Router
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ class Trees:
     left, right : int arrays of shape (nodes,)
         Indices among all nodes, or -1 at a leaf.
     feature : int array of shape (nodes,)
-        A column of the table that the model takes.
+        A column of the matrix that the model's adapter encodes.
     threshold : float64 array of shape (nodes,)
         A row goes left if its feature, cast to `input_dtype`, is at most this.
     missing_left : bool array of shape (nodes,)
@@ -39,9 +40,6 @@ class Trees:
         What a leaf adds, learning rate included. A split holds the mean of its leaves, by `cover`.
     cover : float64 array of shape (nodes,)
         The training weight that reached the node.
-    source_tree, source_node : int arrays of shape (trees,) and (nodes,)
-        The adapter's own numbers for them. Cutting keeps these, so that an adapter can rebuild by
-        copying each remaining split, of whatever kind, from the original.
     offset : float64 array of shape (outputs,)
     category_set : int array of shape (nodes,)
         For a split on categories, its row of `category_sets`; otherwise -1.
@@ -49,9 +47,6 @@ class Trees:
         The codes that go left. Any other number goes right, and NaN follows `missing_left`.
     n_categories : int array of shape (features,)
         How many codes, from 0, a categorical feature has; 0 for a numeric one.
-    irregular : str
-        Empty if `feature`, `threshold` and `missing_left` route every row. Otherwise it names what
-        they miss, such as "categorical splits", and only the adapter can route rows.
     """
 
     bounds: Array
@@ -64,14 +59,11 @@ class Trees:
     missing_left: Array
     value: Array
     cover: Array
-    source_tree: Array
-    source_node: Array
     offset: Array
     n_features: int
     average: bool
     link: Link
     input_dtype: type[np.float32] | type[np.float64]
-    irregular: str = ""
     category_set: Array = field(default_factory=lambda: np.empty(0, np.intp))
     category_sets: Array = field(default_factory=lambda: np.empty((0, 0), bool))
     n_categories: Array = field(default_factory=lambda: np.empty(0, np.intp))
@@ -93,15 +85,19 @@ class Trees:
 
     def apply(self, X: Array) -> Array:
         """The leaf that each tree sends each row of a dense matrix to, of shape (trees, rows)."""
-        if self.irregular:
-            raise ValueError(f"Trees with {self.irregular} can be applied only by their library.")
-        rows = np.ascontiguousarray(np.asarray(X, self.input_dtype), np.float64)
+        rows = np.asarray(X, self.input_dtype)
         if rows.ndim != 2 or rows.shape[1] != self.n_features:
             raise ValueError(f"X has shape {rows.shape}, but needs {self.n_features} columns.")
-        leaves = np.empty((self.n_trees, len(rows)), np.int32)
+        return self.router().leaves(rows)
+
+    def router(self) -> Router:
+        """What `apply` runs. Keep it, to send many batches down the same splits."""
         splits = self.left, self.right, self.feature, self.threshold, self.missing_left
-        _apply(self.bounds, *splits, self.category_set, self.category_sets, rows, leaves)
-        return leaves
+        sets = self.category_set, self.category_sets
+        return Router.of(self.bounds, *splits, self.input_dtype, *sets)
+
+    def per_node(self, per_tree: Array) -> Array:
+        return np.repeat(per_tree, np.diff(self.bounds), axis=0)
 
     def raw(self, leaves: Array) -> Array:
         """The scores before the link, of shape (rows, outputs)."""
@@ -125,7 +121,7 @@ class Trees:
         trees = np.flatnonzero(nodes[self.bounds[:-1]])
         left, right = self.left[kept], self.right[kept]
         is_split = (left >= 0) & nodes[left]
-        per_node = "feature", "threshold", "missing_left", "value", "cover", "source_node"
+        per_node = "feature", "threshold", "missing_left", "value", "cover"
         return replace(
             self,
             bounds=np.append(place[self.bounds[trees]], len(kept)),
@@ -133,37 +129,8 @@ class Trees:
             right=np.where(is_split, place[right], -1),
             category_set=np.where(is_split, self.category_set[kept], -1),
             **{name: getattr(self, name)[kept] for name in per_node},
-            **{name: getattr(self, name)[trees] for name in ("member", "column", "source_tree")},
+            **{name: getattr(self, name)[trees] for name in ("member", "column")},
         )
-
-
-@kernel
-def _apply(
-    bounds: Array,
-    left: Array,
-    right: Array,
-    feature: Array,
-    threshold: Array,
-    missing_left: Array,
-    category_set: Array,
-    category_sets: Array,
-    rows: Array,
-    leaves: Array,
-) -> None:
-    for tree in range(len(leaves)):
-        for row in range(len(rows)):
-            node = bounds[tree]
-            while left[node] >= 0:
-                x = rows[row, feature[node]]
-                if np.isnan(x):
-                    goes_left = missing_left[node]
-                elif category_set[node] < 0:
-                    goes_left = x <= threshold[node]
-                else:
-                    known = 0 <= x < category_sets.shape[1]
-                    goes_left = known and category_sets[category_set[node], int(x)]
-                node = left[node] if goes_left else right[node]
-            leaves[tree, row] = node
 
 
 @kernel

@@ -4,38 +4,60 @@ from __future__ import annotations
 
 import json
 from copy import deepcopy
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 from skprune._base.optional import is_from
 from skprune._base.typing import Array
+from skprune.data.target import Target
 from skprune.losses.links import Link
-from skprune.models.boosters.nodes import NewTree, StoredTree, flatten, per_node
-from skprune.models.boosters.summed import NativeOrWrapped, plain_numbers
+from skprune.models import constraints, training
+from skprune.models.base import Holds
+from skprune.models.boosters import catboost_trees, ctr
+from skprune.models.boosters.summed import NativeOrWrapped
+from skprune.models.inputs import Categories, Inputs, as_pandas, by_name, stored_names
+from skprune.models.nodes import each_tree, flatten
+from skprune.trees import forms
 from skprune.trees.flat import Trees
 
-_PLAIN_LOSSES = "RMSE", "MAE", "Quantile", "Expectile", "MAPE", "Huber", "Lq", "LogCosh"
-_LINKS: dict[str, Link] = {
-    **dict.fromkeys(_PLAIN_LOSSES, "identity"),
-    "Logloss": "sigmoid",
-    "CrossEntropy": "sigmoid",
-    "Focal": "sigmoid",
-    "MultiClass": "softmax",
-    "Poisson": "exp",
-    "Tweedie": "exp",
+_RANKING = (
+    *("YetiRank", "YetiRankPairwise", "PairLogit", "PairLogitPairwise", "LambdaMart"),
+    *("QueryRMSE", "QuerySoftMax", "QueryCrossEntropy", "StochasticRank", "StochasticFilter"),
+)
+_LOSSES: dict[str, tuple[Link, str | None]] = {
+    "RMSE": ("identity", "squared_error"),
+    "MultiRMSE": ("identity", "squared_error"),
+    "MultiRMSEWithMissingValues": ("identity", "squared_error"),
+    "MAE": ("identity", "absolute_error"),
+    "Quantile": ("identity", "quantile"),
+    "MultiQuantile": ("identity", "quantile"),
+    "Expectile": ("identity", "expectile"),
+    "MAPE": ("identity", "mape"),
+    "Huber": ("identity", "huber"),
+    "Lq": ("identity", "lq"),
+    "LogCosh": ("identity", "log_cosh"),
+    **dict.fromkeys(_RANKING, ("identity", "ranking")),
+    "PythonUserDefinedPerObject": ("identity", None),
+    "Logloss": ("sigmoid", "log_loss"),
+    "CrossEntropy": ("sigmoid", "log_loss"),
+    "MultiLogloss": ("sigmoid", "log_loss"),
+    "MultiCrossEntropy": ("sigmoid", "log_loss"),
+    "Focal": ("sigmoid", "focal"),
+    "MultiClass": ("softmax", "log_loss"),
+    "Poisson": ("exp", "poisson"),
+    "Tweedie": ("exp", "tweedie"),
 }
-Json = dict[str, Any]
 
 
 class CatBoostAdapter(NativeOrWrapped):
-    """A stored tree numbers its nodes breadth first. A symmetric one is read as a full tree."""
-
-    cuts_trees = False
+    """The trees take the model's columns, and then a column for each of its `statistics`."""
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
@@ -43,43 +65,27 @@ class CatBoostAdapter(NativeOrWrapped):
             raise NotFittedError(f"This {type(model).__name__} is not fitted. Call its fit first.")
         if model.get_text_feature_indices() or model.get_embedding_feature_indices():
             raise self.unsupported("has text or embedding features")
-        self.document = _saved(model)
-        self.settings = deepcopy(model.get_params())
-        info = self.document["model_info"]
-        info.pop("training", None)  # the learning curves
-        described = info.get("params", {}).get("loss_function", {})
-        loss, options = described.get("type", "unknown"), described.get("params", {})
-        if loss not in _LINKS:
-            raise self.unsupported(f"has the loss function {loss!r}")
-        link = _LINKS[loss]
-        quantile = float(options.get("alpha", 0.5)) if loss in ("Quantile", "Expectile") else None
-        self.aim_at(quantile, link == "identity" and loss != "RMSE")
-        # Only a regressor that knows its loss applies the exponent. Others give raw scores.
-        named = self.settings.get("loss_function", self.settings.get("objective"))
-        if link == "exp" and not (named and is_from(model, "catboost", "CatBoostRegressor")):
-            raise self.unsupported(
-                f"predicts the logarithm of its {loss} mean",
-                f"Load it into a CatBoostRegressor with loss_function={loss!r}.",
-            )
-        self.symmetric = "oblivious_trees" in self.document
-        self.stored = self.document.pop("oblivious_trees" if self.symmetric else "trees")
+        self.document = ctr.saved(model)
+        self.given = deepcopy(model.get_params())
+        self.document["model_info"].pop("training", None)  # the learning curves
+        self.stated = self.document["model_info"].get("params", {})
+        link = self._link(self.stated.get("loss_function", {}))
+        stored = self.document.pop("oblivious_trees", None) or self.document.pop("trees")
         scale, bias = self.document["scale_and_bias"]
-        features = self.document["features_info"]
-        numeric = features.get("float_features", [])
-        read = _read_symmetric if self.symmetric else _read_nested
-        has_categories = features.get("ctrs") or any(
-            feature.get("values") for feature in features.get("categorical_features", [])
-        )
-        trees = [read(tree, numeric, scale) for tree in self.stored]
-        self.trees = flatten(
-            trees,
-            np.zeros(trees[0].value.shape[1]) + (bias or 0),
-            len(numeric) + len(features.get("categorical_features", [])),
-            link,
-            np.float32,
-            "categorical splits" if has_categories else "",
-        )
-        self.labels = np.asarray(model.classes_)
+        self.columns = catboost_trees.Columns(self.document["features_info"])
+        self.statistics = ctr.read_statistics(self.document)
+        codes = self.columns.codes().items()
+        categories = {j: Categories(own, has_rest=True, hashed=True) for j, own in codes}
+        count = len(self.columns.described()) - len(self.statistics)
+        self.inputs = Inputs(stored_names(model), count, categories, np.float32)
+        self.routed = replace(self.inputs, count=len(self.columns.described()))
+        read = list(catboost_trees.read_trees(stored, self.columns, scale))
+        trees = flatten(read, np.zeros(read[0].value.shape[1]) + (bias or 0), link, self.routed)
+        # A category that no test names goes left, as one that fails a test does.
+        on_sets = np.flatnonzero(trees.category_set >= 0)
+        rest = trees.n_categories[trees.feature[on_sets]] - 1
+        trees.category_sets[trees.category_set[on_sets], rest] = True
+        self.trees, self.labels = trees, np.asarray(model.classes_)
         if link == "softmax" and len(self.labels) != len(self.trees.offset):
             raise self.unsupported("has classes that it was not trained on (classes_count)")
 
@@ -87,145 +93,111 @@ class CatBoostAdapter(NativeOrWrapped):
     def accepts(cls, model: Any) -> bool:
         return is_from(model, "catboost", "CatBoost")
 
+    def _link(self, described: dict[str, Any]) -> Link:
+        loss, options = described.get("type", "unknown"), described.get("params", {})
+        if loss not in _LOSSES:
+            raise self.unsupported(f"has the loss function {loss!r}")
+        link, loss_name = _LOSSES[loss]
+        quantile = float(options.get("alpha", 0.5)) if loss in ("Quantile", "Expectile") else None
+        self.trained_on(loss_name, quantile)
+        # Only a regressor that knows its loss applies the exponent. Others give raw scores.
+        named = self.given.get("loss_function", self.given.get("objective"))
+        if link == "exp" and not (named and is_from(self.model, "catboost", "CatBoostRegressor")):
+            raise self.unsupported(
+                f"predicts the logarithm of its {loss} mean",
+                f"Load it into a CatBoostRegressor with loss_function={loss!r}.",
+            )
+        labels = is_from(self.model, "catboost", "CatBoostClassifier")
+        return "sigmoid" if labels and loss_name is None else link
+
     @property
     def classes(self) -> Array | None:
-        if self.trees.link not in ("sigmoid", "softmax"):
+        if self.trees.link == "softmax":
+            return self.labels
+        if self.trees.link != "sigmoid" or len(self.trees.offset) > 1:
             return None
         return self.labels if len(self.labels) else np.arange(2)
 
     def output(self, X: Any) -> Array:
-        if self.classes is None:
-            return self.model.predict(X)
-        return self.model.predict(X, prediction_type="Probability")
+        if self.trees.link in ("sigmoid", "softmax"):
+            return self.model.predict(X, prediction_type="Probability")
+        return self.model.predict(X)
 
     def predict(self, X: Any) -> Array:
         if self.classes is None:
-            return self.output(X)
-        return self.model.predict(X, prediction_type="Class").ravel()
+            return super().predict(X)
+        return self.model.predict(by_name(X, self.inputs.names), prediction_type="Class").ravel()
 
-    @cached_property
-    def _numbering(self) -> tuple[Any, Array, Array]:
-        """A model to route rows by, each of its leaves' `source_node`, and each tree's first leaf.
+    def encode(self, X: Any) -> Array:
+        categories = self.inputs.categories
+        if not categories:
+            return super().encode(X)
+        X = as_pandas(by_name(X, self.inputs.names))
+        table = pd.DataFrame(X.toarray() if sparse.issparse(X) else X).copy(deep=False)
+        hashes = {j: ctr.hash_words(table.iloc[:, j]) for j in categories if j < table.shape[1]}
+        for j in hashes:
+            table.isetitem(j, 0.0)
+        rows = replace(self.inputs, categories={}).encode(table).copy()
+        beyond = np.where(self.columns.missing_left()[: rows.shape[1]], -np.inf, np.inf)
+        cells = np.where(np.isnan(rows), beyond, rows)
+        for j, own in hashes.items():
+            cells[:, j], rows[:, j] = own, categories[j].encode(own)
+        return np.column_stack([rows, *(statistic.of(cells) for statistic in self.statistics)])
 
-        CatBoost does not say how it numbers the leaves of other trees than symmetric ones, so
-        those are loaded into a model whose leaf values are their own numbers.
-        """
-        trees = self.trees
-        is_leaf = trees.left < 0
-        starts = np.cumsum([0, *np.bincount(per_node(trees, trees.source_tree)[is_leaf])[:-1]])
-        if self.symmetric:
-            return self.model, trees.source_node[is_leaf], starts
-        width = len(trees.offset)
-        numbers = np.repeat(np.arange(np.diff(trees.bounds).max(), dtype=float)[:, None], width, 1)
-        router = self._load([_write_nested(tree, numbers) for tree in self.stored])
-        return router, router.get_leaf_values()[::width].astype(np.int32), starts
-
-    def as_matrix(self, X: Any) -> Array | None:
-        return plain_numbers(X, self.trees, self.model.feature_names_)
-
-    def stored_leaves(self, X: Any) -> Array:
-        router, nodes, starts = self._numbering
-        leaves = router.calc_leaf_indexes(X).reshape(-1, len(self.stored))
-        return nodes[leaves.T + starts[:, None]]
+    def leaves(self, X: Any) -> Array:
+        return self._router.leaves(self.encode(X)) if self.inputs.categories else super().leaves(X)
 
     @property
     def recorded_in(self) -> Array:
         # In training, a category's statistic was computed from only the rows before each row.
         trees, above = self.trees, np.arange(self.trees.n_nodes)
-        for node in np.flatnonzero(trees.left >= 0) if trees.irregular else ():
-            if above[node] != node or np.isnan(trees.threshold[node]):
+        for node in np.flatnonzero(trees.left >= 0) if self.statistics else ():
+            if above[node] != node or trees.feature[node] >= self.inputs.count:
                 above[trees.left[node]] = above[trees.right[node]] = above[node]
         return above
 
-    def rebuild_trees(self, trees: Trees) -> Any:
-        if (np.diff(trees.bounds) != np.diff(self.trees.bounds)[trees.source_tree]).any():
-            raise ValueError("CatBoost's trees can be dropped or given new leaves, but not cut.")
-        return super().rebuild_trees(trees)
+    def monotone(self) -> Array:
+        stated = self.stated.get("tree_learner_options", {}).get("monotone_constraints") or {}
+        by_position = {int(column): direction for column, direction in stated.items()}
+        return constraints.directions(by_position, None, self.trees.n_features)
 
-    def write(self, rounds: list[list[NewTree]]) -> Any:
-        write = _write_symmetric if self.symmetric else _write_nested
-        model = self._load([write(self.stored[tree.source], tree.value) for (tree,) in rounds])
-        # This drops unused category tables. It raises if there are fewer splits than trees.
-        if self.symmetric and sum(np.log2(len(t.left) + 1) - 1 for (t,) in rounds) >= len(rounds):
-            model.shrink(len(rounds))
-        settings = deepcopy(self.settings)
-        for name in {"iterations", "n_estimators", "num_boost_round", "num_trees"} & set(settings):
-            settings[name] = len(rounds)
-        model._init_params, model._canonized_params = settings, None
-        return model
-
-    def _load(self, trees: list[Json]) -> Any:
-        document = self.document | {
-            "oblivious_trees" if self.symmetric else "trees": trees,
-            "scale_and_bias": [1.0, self.trees.offset.tolist()],
+    def train(
+        self, X: Any, target: Target, count: int, seed: int, n_jobs: int | None, changes: Any
+    ) -> Any:
+        # It cannot be cloned, and by default it prints and writes a folder of logs.
+        loaded = {
+            name: value
+            for name, value in self.stated.get("flat_params", {}).items()
+            if name not in (*training.COUNTS, *training.PLAIN)
         }
+        settings = {k: v for k, v in (self.given or loaded).items() if k not in training.COUNTS}
+        settings |= training.plain_settings(settings, count, len(target), seed)
+        settings |= {"verbose": None, "silent": None, "logging_level": "Silent"}
+        settings |= {"iterations": count, "cat_features": list(self.inputs.categories)}
+        settings |= changes | {"allow_writing_files": False}
+        twin = type(self.model)()
+        twin.set_params(**{name: value for name, value in settings.items() if value is not None})
+        return training.fitted(twin, X, target)
+
+    @property
+    def holds(self) -> Holds:
+        return Holds(missing=False, missing_left=self.columns.missing_left(), one_hot=True)
+
+    def write(self, trees: Trees) -> Any:
+        rest_right = ~forms.last_code_left(trees)
+        each = each_tree(forms.widened(forms.flipped(trees, rest_right)), self.routed)
+        used = np.unique(trees.feature[trees.left >= 0]) - (self.inputs.count or 0)
+        needed = {test for at in used[used >= 0] for test in self.statistics[at].tests}
+        document = self.document | catboost_trees.write_trees(each, self.columns, needed)
+        document["scale_and_bias"] = [1.0, trees.offset.tolist()]
+        names = {own["identifier"] for own in document["features_info"].get("ctrs", ())}
+        if tables := document.pop("ctr_data", None):
+            document |= {"ctr_data": {name: tables[name] for name in names}} if names else {}
         with TemporaryDirectory() as folder:
             path = Path(folder, "model.json")
             path.write_text(json.dumps(document, ensure_ascii=False), "utf-8")
-            return type(self.model)().load_model(str(path), "json")
-
-
-def _saved(model: Any) -> Json:
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "model.json")
-        model.save_model(str(path), "json")
-        return json.loads(path.read_bytes())
-
-
-def _test(split: Json | None, numeric: list[Json]) -> tuple[int, float, bool]:
-    """A split's column, threshold and side for NaN. A category's statistic has NaN."""
-    if split is None or split["split_type"] != "FloatFeature":
-        return 0, np.nan if split and split["split_type"] == "OnlineCtr" else 0.0, False
-    feature = numeric[split["float_feature_index"]]
-    missing_left = feature["nan_value_treatment"] != "AsTrue"
-    return feature["flat_feature_index"], float(np.float32(split["border"])), missing_left
-
-
-def _stored(is_split: Array, tests: Any, values: Any, weights: Any, scale: float) -> StoredTree:
-    """From each node's test, and the leaves' values and weights, all breadth first."""
-    left = np.where(is_split, 2 * np.cumsum(is_split) - 1, -1)
-    leaves = np.reshape(values, (np.count_nonzero(~is_split), -1))
-    value, cover = np.zeros((len(left), leaves.shape[1])), np.zeros(len(left))
-    value[~is_split], cover[~is_split] = leaves * scale, weights
-    feature, threshold, missing_left = np.array(tests, np.float64).T
-    return StoredTree(0, left, left + 1, feature, threshold, missing_left, value, cover)
-
-
-def _read_symmetric(tree: Json, numeric: list[Json], scale: float) -> StoredTree:
-    # The last split gives the top bit of a leaf's number, so it is the root.
-    by_level = [_test(split, numeric) for split in [*reversed(tree["splits"] or []), None]]
-    tests = np.array(by_level, np.float64).repeat(1 << np.arange(len(by_level)), axis=0)
-    is_split = np.arange(len(tests)) < len(tests) // 2
-    return _stored(is_split, tests, tree["leaf_values"], tree.get("leaf_weights") or 0, scale)
-
-
-def _write_symmetric(source: Json, value: Array) -> Json:
-    return source | {"leaf_values": value[len(value) // 2 :].ravel().tolist()}
-
-
-def _breadth_first(tree: Json) -> list[Json]:
-    nodes = [tree]
-    for node in nodes:
-        if "split" in node:
-            nodes += node["left"], node["right"]
-    return nodes
-
-
-def _read_nested(tree: Json, numeric: list[Json], scale: float) -> StoredTree:
-    nodes = _breadth_first(tree)
-    leaves = [node for node in nodes if "split" not in node]
-    return _stored(
-        np.array(["split" in node for node in nodes]),
-        [_test(node.get("split"), numeric) for node in nodes],
-        [leaf["value"] for leaf in leaves],
-        [leaf.get("weight", 0) for leaf in leaves],
-        scale,
-    )
-
-
-def _write_nested(source: Json, value: Array) -> Json:
-    tree = deepcopy(source)
-    for node, own in zip(_breadth_first(tree), value.tolist(), strict=False):
-        if "split" not in node:
-            node["value"] = own if len(own) > 1 else own[0]
-    return tree
+            model = type(self.model)().load_model(str(path), "json")
+        settings = deepcopy(self.given)
+        settings |= {name: len(each) for name in training.COUNTS if name in settings}
+        model._init_params, model._canonized_params = settings, None
+        return model

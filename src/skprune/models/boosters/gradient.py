@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -15,8 +14,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skprune._base.typing import Array
 from skprune.losses.links import Link
 from skprune.models import sklearn_trees
-from skprune.models.boosters.nodes import NewTree
+from skprune.models.base import Holds
 from skprune.models.boosters.summed import BoosterAdapter
+from skprune.models.inputs import sklearn_inputs
+from skprune.models.nodes import Tree, as_rounds, with_cover
 from skprune.trees.flat import Trees
 
 # These describe the training run, round by round.
@@ -28,24 +29,24 @@ class GradientBoostingAdapter(BoosterAdapter):
         check_is_fitted(model)
         super().__init__(copy(model))
         self.model.estimators_ = model.estimators_.copy()
-        self.stored = self.model.estimators_.ravel().tolist()
+        self.inputs = sklearn_inputs(model, np.float32)
+        stored = self.model.estimators_.ravel().tolist()
         n_rounds, width = model.estimators_.shape
         if model.learning_rate == 0:
             raise self.unsupported("has learning_rate=0")
         self.steepness = 2 if model.loss == "exponential" else 1
         self.scale = self.steepness * model.learning_rate
-        robust = model.loss in ("absolute_error", "huber")
-        self.aim_at(model.alpha if model.loss == "quantile" else None, robust)
+        self.trained_on(model.loss, model.alpha if model.loss == "quantile" else None)
         self.fixed_start = model.init is None or isinstance(model.init, str)
         link: Link = "softmax" if width > 1 else "sigmoid" if is_classifier(model) else "identity"
         offset = np.zeros(width)
         if self.fixed_start:
             offset = self._start(np.zeros((1, model.n_features_in_)))[0]
         self.trees = sklearn_trees.flatten(
-            self.stored,
-            [self.scale * tree.tree_.value[:, 0] for tree in self.stored],
+            stored,
+            [self.scale * tree.tree_.value[:, 0] for tree in stored],
+            self.inputs,
             offset=offset,
-            n_features=model.n_features_in_,
             average=False,
             link=link,
             member=np.repeat(np.arange(n_rounds), width),
@@ -56,7 +57,7 @@ class GradientBoostingAdapter(BoosterAdapter):
     def accepts(cls, model: Any) -> bool:
         return isinstance(model, GradientBoostingClassifier | GradientBoostingRegressor)
 
-    def _checked(self, X: Any) -> Any:
+    def cells(self, X: Any) -> Any:
         options = {"dtype": np.float32, "order": "C", "accept_sparse": "csr"}
         return validate_data(self.model, X, reset=False, **options)
 
@@ -69,7 +70,7 @@ class GradientBoostingAdapter(BoosterAdapter):
         return self.steepness * scores.reshape(len(scores), -1)
 
     def offsets(self, X: Any) -> Array:
-        return super().offsets(X) if self.fixed_start else self._start(self._checked(X))
+        return super().offsets(X) if self.fixed_start else self._start(self.cells(X))
 
     def read_trees(self) -> Trees:
         if not self.fixed_start:
@@ -79,32 +80,20 @@ class GradientBoostingAdapter(BoosterAdapter):
             )
         return self.trees
 
-    def as_matrix(self, X: Any) -> Array | None:
-        return None if sparse.issparse(X) else np.require(self._checked(X), requirements="W")
+    @property
+    def holds(self) -> Holds | None:
+        return Holds(missing=False, categories=False) if self.fixed_start else None
 
-    def stored_leaves(self, X: Any) -> Array:
-        rows = self._checked(X)
-        return np.array([tree.tree_.apply(rows) for tree in self.stored], np.int32)
-
-    def write(self, rounds: list[list[NewTree]]) -> Any:
-        trees = np.empty((len(rounds), len(rounds[0])), object)
-        trees[:] = [[self._write_tree(tree) for tree in own] for own in rounds]
-        model = deepcopy(self.model, {id(self.model.estimators_): trees})
+    def write(self, trees: Trees) -> Any:
+        rounds = as_rounds(with_cover(trees, 1e-6), self.inputs, self.trees.offset)
+        written = np.empty((len(rounds), len(rounds[0])), object)
+        written[:] = [[self._write_tree(tree) for tree in own] for own in rounds]
+        model = deepcopy(self.model, {id(self.model.estimators_): written})
         model.n_estimators = model.n_estimators_ = len(rounds)
         for name in _STALE:
             vars(model).pop(name, None)
         return model
 
-    def _write_tree(self, tree: NewTree) -> Any:
-        alone = replace(
-            self.trees,
-            bounds=np.array([0, len(tree.left)]),
-            left=tree.left,
-            right=tree.right,
-            source_node=tree.nodes,
-        )
-        cut = sklearn_trees.cut_estimator(
-            self.stored[tree.source], alone, 0, tree.value / self.scale
-        )
-        cut.random_state = None  # the model's generator, which would be copied into every tree
-        return cut
+    def _write_tree(self, tree: Tree) -> Any:
+        unscaled = replace(tree, value=tree.value / self.scale)
+        return sklearn_trees.written(self.model.estimators_[0, 0], unscaled, self.inputs)

@@ -2,45 +2,61 @@
 
 from __future__ import annotations
 
+import json
 import re
 from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_classifier
 
 from skprune._base.optional import is_from
 from skprune._base.typing import Array
+from skprune.data.target import Target
 from skprune.losses.links import Link
-from skprune.models.boosters.nodes import NewTree, StoredTree, flatten, per_node
-from skprune.models.boosters.summed import NativeOrWrapped, plain_numbers
+from skprune.models import constraints, training
+from skprune.models.boosters.summed import NativeOrWrapped
+from skprune.models.inputs import (
+    Categories,
+    Inputs,
+    as_pandas,
+    category_columns,
+    stored_names,
+    with_codes,
+)
+from skprune.models.nodes import Tree, as_rounds, flatten, packed, unpacked, with_cover
+from skprune.trees import forms
 from skprune.trees.flat import Trees
 
-_LINKS: dict[str, Link] = {
-    "regression": "identity",
-    "regression_l1": "identity",
-    "huber": "identity",
-    "fair": "identity",
-    "quantile": "identity",
-    "mape": "identity",
-    "binary": "sigmoid",
-    "cross_entropy": "sigmoid",
-    "multiclass": "softmax",
-    "poisson": "exp",
-    "gamma": "exp",
-    "tweedie": "exp",
+_OBJECTIVES: dict[str, tuple[Link, str | None]] = {
+    "regression": ("identity", "squared_error"),
+    "regression_l1": ("identity", "absolute_error"),
+    "huber": ("identity", "huber"),
+    "fair": ("identity", "fair"),
+    "quantile": ("identity", "quantile"),
+    "mape": ("identity", "mape"),
+    "lambdarank": ("identity", "ranking"),
+    "rank_xendcg": ("identity", "ranking"),
+    "custom": ("identity", None),
+    "binary": ("sigmoid", "log_loss"),
+    "cross_entropy": ("sigmoid", "log_loss"),
+    "multiclass": ("softmax", "log_loss"),
+    "poisson": ("exp", "poisson"),
+    "gamma": ("exp", "gamma"),
+    "tweedie": ("exp", "tweedie"),
 }
 _END_OF_TREES = "\nend of trees"
 # The bits of `decision_type`.
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 # LightGBM takes anything this close to zero for zero.
 _NEARLY_ZERO = float(np.float32(1e-35))
+# Left in place with other trees, `tree_sizes` makes LightGBM abort the process.
+_STALE = re.compile(r"^tree_sizes=.*\n", re.MULTILINE)
 
 
 class LightGBMAdapter(NativeOrWrapped):
-    """A stored tree numbers its splits first and then its leaves."""
-
     def __init__(self, model: Any) -> None:
         self.wrapped = not is_from(model, "lightgbm", "Booster")
         self.booster = model.booster_ if self.wrapped else model
@@ -48,86 +64,140 @@ class LightGBMAdapter(NativeOrWrapped):
         # Like `predict`, this stops at the best round after early stopping.
         body, _, self.footer = self.booster.model_to_string().partition(_END_OF_TREES)
         header, *blocks = body.split("\nTree=")
-        # Left in place with other trees, `tree_sizes` makes LightGBM abort the process.
-        self.header = [line for line in header.split("\n") if not line.startswith("tree_sizes=")]
-        self.stored = [_fields(block.split("\n")) for block in blocks]
-        settings = _fields(self.header)
+        self.header, settings = _STALE.sub("", header + "\n"), _fields(header)
+        stored = list(map(_fields, blocks))
         link, self.steepness = self._link(settings.get("objective", "custom"))
-        if not self.stored:
+        if not stored:
             raise self.unsupported("has no trees", "Train it for at least one round.")
-        if any(tree.get("is_linear") == "1" for tree in self.stored):
+        if any(tree.get("is_linear") == "1" for tree in stored):
             raise self.unsupported("has linear trees (linear_tree=True)")
         self.averaged = "average_output" in settings
         width = int(settings["num_tree_per_iteration"])
-        scale = self._scale(len(self.stored) // width)
-        self.n_splits = np.array([int(tree["num_leaves"]) - 1 for tree in self.stored], np.int32)
-        trees = flatten(
-            [_read_tree(tree, index % width, scale) for index, tree in enumerate(self.stored)],
-            np.zeros(width),
-            int(settings["max_feature_idx"]) + 1,
-            link,
-            np.float64,
-            _irregularity(self.stored),
-        )
+        scale = self._scale(len(stored) // width)
+        read = [_read_tree(tree, index % width, scale) for index, tree in enumerate(stored)]
+        kinds = _numbers({"": " ".join(tree["decision_type"] for tree in stored)}, "", int)
+        self.zero_is_missing = (kinds & (_ZERO_IS_MISSING | _CATEGORICAL) == _ZERO_IS_MISSING).any()
+        self.inputs = self._inputs(settings["feature_infos"].split(), read)
+        trees = flatten(read, np.zeros(width), link, self.inputs)
         self.trees = _intercept_apart(trees, self.averaged | (trees.member == 0))
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
         return is_from(model, "lightgbm", "Booster", "LGBMModel")
 
+    def _stated(self, name: str) -> str:
+        """A training setting. The file has it under its main name, whichever alias was used."""
+        found = re.search(rf"^\[{name}: (.*)\]$", self.footer, re.MULTILINE)
+        return found[1] if found else _fields(self.header).get(name, "").replace(" ", ",")
+
     def _link(self, objective: str) -> tuple[Link, float]:
         """The link, and what scores are multiplied by before it."""
         name, *options = objective.split()
-        link = _LINKS.get(name)
-        if name == "custom" and is_from(self.model, "lightgbm", "LGBMRegressor"):
-            link = "identity"
+        link, loss_name = _OBJECTIVES.get(name, (None, None))
         if "sqrt" in options:
             raise self.unsupported("squares its scores (reg_sqrt=True)")
         labels = self.wrapped and is_classifier(self.model)
         if (
             link is None
-            or (labels and link not in ("sigmoid", "softmax"))
+            or (labels and link not in ("sigmoid", "softmax") and name != "custom")
             or (self.wrapped and not labels and link == "softmax")
         ):
             raise self.unsupported(f"has the objective {name!r}")
-        alpha = re.search(r"\[alpha: (.+)\]", self.footer) if name == "quantile" else None
-        self.aim_at(
-            float(alpha[1]) if alpha else None, name in ("regression_l1", "huber", "fair", "mape")
-        )
+        alpha = self._stated("alpha") if name == "quantile" else ""
+        self.trained_on(loss_name, float(alpha) if alpha else None)
         return link, float(dict(option.split(":") for option in options).get("sigmoid", 1))
 
     def _scale(self, n_rounds: int) -> float:
         return self.steepness / n_rounds if self.averaged else self.steepness
 
-    @property
-    def stored_offset(self) -> Array:
-        return np.zeros_like(self.trees.offset)
+    def _inputs(self, ranges: list[str], trees: list[Tree]) -> Inputs:
+        """A categorical feature's range lists the codes that training told apart."""
+        known = {
+            j: {int(code) for code in own.split(":")} - {-1}
+            for j, own in enumerate(ranges)
+            if own != "none" and not own.startswith("[")
+        }
+        for tree in trees:
+            for node, codes in tree.sets.items():
+                known.setdefault(int(tree.feature[node]), set()).update(codes.tolist())
+        listed = self._stated("categorical_feature").split(",")
+        places = sorted({*known, *(int(place) for place in listed if place.isdecimal())})
+        # The file does not say whose labels are whose if some are ordered, and so used as numbers.
+        lists = self.booster.pandas_categorical or []
+        labels = dict(zip(places, lists, strict=True)) if len(places) == len(lists) else {}
+        categories = {
+            j: Categories(np.array(sorted(known.get(j) or {0}), np.intp), labels.get(j))
+            for j in places
+        }
+        zero = 0.0 if self.zero_is_missing else np.nan
+        return Inputs(stored_names(self.booster), len(ranges), categories, np.float64, zero)
+
+    def cells(self, X: Any) -> Any:
+        X = as_pandas(X)
+        if isinstance(X, list | np.ndarray):  # LightGBM rounds any other type to float32
+            X = np.asarray(X)
+            return X if X.dtype == np.float64 or X.dtype.kind in "SU" else X.astype(np.float32)
+        places, known = category_columns(X), self.booster.pandas_categorical
+        if not isinstance(X, pd.DataFrame) or not (places or known):
+            return X
+        if known is not None and len(known) != len(places):
+            raise ValueError(
+                f"X has {len(places)} columns of pandas' category type, but this model was trained "
+                f"on {len(known)}. Give the columns the types that they had in training."
+            )
+        columns = [X.iloc[:, j].cat for j in places]
+        if known is not None:
+            columns = [c.set_categories(own).cat for c, own in zip(columns, known, strict=True)]
+        return with_codes(X, {j: c.codes for j, c in zip(places, columns, strict=True)})
 
     def output(self, X: Any) -> Array:
         if self.wrapped and self.classes is not None:
             return self.model.predict_proba(X)
-        return self.model.predict(X)
+        # A classifier with a custom objective has only its scores to give.
+        return (
+            self.booster if is_from(self.model, "lightgbm", "LGBMClassifier") else self.model
+        ).predict(X)
 
-    def as_matrix(self, X: Any) -> Array | None:
-        # LightGBM rounds an array of any other type to float32.
-        rounded = isinstance(X, np.ndarray) and X.dtype not in (np.float32, np.float64)
-        if rounded or self.booster.pandas_categorical:
-            return None
-        return plain_numbers(X, self.trees, self.booster.feature_name())
+    def monotone(self) -> Array:
+        stated = json.loads(f"[{self._stated('monotone_constraints')}]")
+        return constraints.directions(stated, None, self.trees.n_features)
 
-    def stored_leaves(self, X: Any) -> Array:
-        leaves = self.model.predict(X, pred_leaf=True).reshape(-1, len(self.stored))
-        return leaves.T + self.n_splits[:, None]
+    def interactions(self) -> list[set[int]] | None:
+        stated = json.loads(f"[{self._stated('interaction_constraints')}]")
+        return [set(group) for group in stated] or None  # LightGBM uses no feature that is left out
 
-    def write(self, rounds: list[list[NewTree]]) -> Any:
+    def settings(self) -> dict[str, Any]:
+        return super().settings() if self.wrapped else dict(self.model.params)
+
+    def train(
+        self, X: Any, target: Target, count: int, seed: int, n_jobs: int | None, changes: Any
+    ) -> Any:
         import lightgbm
 
-        scale = self._scale(len(rounds))
+        places = list(self.inputs.categories) or "auto"
+        if self.wrapped:
+            plain = training.plain_settings(self.settings(), count, len(target), seed)
+            twin = type(self.model)(**self.settings() | plain | changes | {"verbose": -1})
+            return twin.fit(X, target.labels, target.sample_weight, categorical_feature=places)
+        dropped = {*training.COUNTS, *training.PLAIN, "categorical_feature", "categorical_column"}
+        kept = {name: value for name, value in self.settings().items() if name not in dropped}
+        rows = lightgbm.Dataset(
+            X, target.values, weight=target.sample_weight, categorical_feature=places
+        )
+        return lightgbm.train(kept | changes | {"verbosity": -1}, rows, count)
+
+    def write(self, trees: Trees) -> Any:
+        import lightgbm
+
+        # A split on categories sends NaN right, with every category that it does not know.
+        trees = with_cover(forms.flipped(trees, trees.missing_left), 1)
+        rounds = as_rounds(trees, self.inputs, np.zeros_like(trees.offset))
+        missing = _ZERO_IS_MISSING if self.zero_is_missing else _NAN_IS_MISSING
         blocks = [
-            _write_tree(tree, self.stored[tree.source], index, scale)
+            _write_tree(tree, index, self._scale(len(rounds)), missing)
             for index, tree in enumerate(tree for own in rounds for tree in own)
         ]
-        text = "\n".join([*self.header, *blocks]) + _END_OF_TREES + self.footer
+        text = self.header + "\n".join(blocks) + _END_OF_TREES + self.footer
         booster = lightgbm.Booster(model_str=text)
         if not self.wrapped:
             return booster
@@ -138,31 +208,23 @@ class LightGBMAdapter(NativeOrWrapped):
         return model
 
 
-def _fields(lines: list[str]) -> dict[str, str]:
-    return {name: value for name, _, value in (line.partition("=") for line in lines)}
+def _fields(text: str) -> dict[str, str]:
+    return {name: value for name, _, value in (line.partition("=") for line in text.split("\n"))}
 
 
 def _numbers(tree: dict[str, str], name: str, dtype: type = np.float64) -> Array:
-    return np.fromstring(tree[name], dtype, sep=" ")
-
-
-def _irregularity(stored: list[dict[str, str]]) -> str:
-    kinds = np.bitwise_or.reduce(
-        np.concatenate([_numbers(t, "decision_type", int) for t in stored])
-    )
-    if kinds & _CATEGORICAL:
-        return "categorical splits"
-    return "zeros taken as missing (zero_as_missing=True)" if kinds & _ZERO_IS_MISSING else ""
+    return np.fromstring(tree[name].strip(), dtype, sep=" ")
 
 
 def _intercept_apart(trees: Trees, holds_it: Array) -> Trees:
     """Move the mean of the trees that LightGBM folded the intercept into, to the offset."""
     means = trees.value[trees.bounds[:-1], 0] * holds_it
-    value = trees.value - per_node(trees, means)[:, None]
+    value = trees.value - trees.per_node(means)[:, None]
     return replace(trees, value=value, offset=np.bincount(trees.column, means))
 
 
-def _read_tree(tree: dict[str, str], column: int, scale: float) -> StoredTree:
+def _read_tree(tree: dict[str, str], column: int, scale: float) -> Tree:
+    """A stored tree numbers its splits first and then its leaves."""
     values = _numbers(tree, "leaf_value")
     n_splits, blank = len(values) - 1, np.zeros(len(values), int)
 
@@ -175,8 +237,14 @@ def _read_tree(tree: dict[str, str], column: int, scale: float) -> StoredTree:
     # A split that met no missing value in training takes NaN for zero.
     has_default = kind & (_ZERO_IS_MISSING | _NAN_IS_MISSING)
     missing_left = np.where(has_default, kind & _DEFAULT_LEFT, threshold >= 0)
+    sets, on_sets = {}, np.flatnonzero(kind & _CATEGORICAL)
+    if len(on_sets):
+        ends = _numbers(tree, "cat_boundaries", int)[1:]
+        words = np.split(_numbers(tree, "cat_threshold", np.int64), ends)
+        sets = {node: unpacked(words[int(threshold[node])]) for node in on_sets.tolist()}
+        missing_left[on_sets] = False
     counts = _numbers(tree, "leaf_count")
-    return StoredTree(
+    return Tree(
         column,
         children("left_child"),
         children("right_child"),
@@ -185,49 +253,37 @@ def _read_tree(tree: dict[str, str], column: int, scale: float) -> StoredTree:
         np.concatenate([missing_left, blank]),
         np.concatenate([blank[1:], values * scale]),
         np.concatenate([blank[1:], counts if len(counts) else blank]),
+        sets,
     )
 
 
-def _write_tree(tree: NewTree, source: dict[str, str], index: int, scale: float) -> str:
+def _write_tree(tree: Tree, index: int, scale: float, missing: int) -> str:
     is_leaf, is_split = tree.is_leaf, ~tree.is_leaf
     number = np.where(is_leaf, -np.cumsum(is_leaf), np.cumsum(is_split) - 1)
-    splits = tree.nodes[is_split].tolist()
-
-    def kept(name: str) -> list[Any]:
-        words = source[name].split()
-        return [words[split] for split in splits]
-
-    threshold, kinds = kept("threshold"), kept("decision_type")
-    categorical = [at for at, kind in enumerate(kinds) if int(kind) & _CATEGORICAL]
-    categories: dict[str, list[Any]] = {}
-    if categorical:
-        bounds, bits = _numbers(source, "cat_boundaries", int), source["cat_threshold"].split()
-        categories = {"cat_boundaries": [0], "cat_threshold": []}
-        for new, at in enumerate(categorical):
-            old, threshold[at] = int(threshold[at]), new
-            categories["cat_threshold"] += bits[bounds[old] : bounds[old + 1]]
-            categories["cat_boundaries"].append(len(categories["cat_threshold"]))
-    value, count = tree.value[:, 0] / scale, tree.cover.round().astype(int)
-    # A single leaf may be stored with no weight.
-    weights = (source["internal_weight"] + " " + source["leaf_weight"]).split() or ["0"]
+    threshold, kind = tree.threshold.astype(np.float64), missing + _DEFAULT_LEFT * tree.missing_left
+    on_sets, words = list(tree.sets), list(map(packed, tree.sets.values()))
+    threshold[on_sets], kind[on_sets] = np.arange(len(words)), _CATEGORICAL | _NAN_IS_MISSING
+    value, count = tree.value[:, 0] / scale, tree.cover.astype(int)
     fields = {
         "Tree": [index],
-        "num_leaves": [len(splits) + 1],
-        "num_cat": [len(categorical)],
-        "split_feature": kept("split_feature"),
-        "split_gain": kept("split_gain"),
-        "threshold": threshold,
-        "decision_type": kinds,
-        "left_child": number[tree.left[is_split]].tolist(),
-        "right_child": number[tree.right[is_split]].tolist(),
-        "leaf_value": value[is_leaf].tolist(),
-        "leaf_weight": [weights[node] for node in tree.nodes[is_leaf].tolist()],
-        "leaf_count": count[is_leaf].tolist(),
-        "internal_value": value[is_split].tolist(),
-        "internal_weight": kept("internal_weight"),
-        "internal_count": count[is_split].tolist(),
-        **categories,
-        "is_linear": [0],
-        "shrinkage": [source["shrinkage"]],
+        "num_leaves": [np.count_nonzero(is_leaf)],
+        "num_cat": [len(words)],
+        "split_feature": tree.feature[is_split],
+        # LightGBM leaves a split without gain out of its importances.
+        "split_gain": tree.gain[is_split].clip(1e-30, 1e30).astype(np.float32),
+        "threshold": threshold[is_split],
+        "decision_type": kind[is_split],
+        "left_child": number[tree.left[is_split]],
+        "right_child": number[tree.right[is_split]],
+        "leaf_value": value[is_leaf],
+        "leaf_weight": count[is_leaf],
+        "leaf_count": count[is_leaf],
+        "internal_value": value[is_split].astype(np.float32),
+        "internal_weight": count[is_split],
+        "internal_count": count[is_split],
     }
+    if words:
+        fields["cat_boundaries"] = np.cumsum([0, *map(len, words)])
+        fields["cat_threshold"] = np.concatenate(words)
+    fields |= {"is_linear": [0], "shrinkage": [1]}
     return "".join(f"{name}={' '.join(map(str, own))}\n" for name, own in fields.items()) + "\n"

@@ -6,10 +6,10 @@ from abc import abstractmethod
 from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-import pandas as pd
+from scipy import sparse
 from sklearn.base import is_classifier
 
 from skprune._base.jit import kernel, uint64
@@ -19,40 +19,35 @@ from skprune.data.pool import LazyRows, Pool
 from skprune.data.rows import count_rows, take_rows
 from skprune.data.target import Target
 from skprune.losses.links import apply_link
-from skprune.models.base import Adapter, Overlap
-from skprune.models.boosters.nodes import NewTree, as_rounds, per_node, positions
+from skprune.models.base import Adapter, Holds, Overlap
 from skprune.models.boosters.overlap import Record, is_training_set
-from skprune.models.boosters.routing import Router
+from skprune.models.inputs import by_name
+from skprune.models.nodes import breadth_first
 from skprune.objectives import MAE
 from skprune.objectives.pinball import Pinball
+from skprune.trees import forms
 from skprune.trees.flat import Trees
+from skprune.trees.router import Router
 
-_MOST_LEAVES_HELD = 2**26
+_MOST_LEAVES_HELD, _MOST_DENSE_CELLS = 2**26, 2**24
+_ROBUST_LOSSES = "absolute_error", "huber", "fair", "mape", "squared_log_error", "lq", "log_cosh"
 
 
 class BoosterAdapter(Adapter):
-    """A family sets `trees` in its constructor, and implements `stored_leaves` and `write`."""
-
-    cuts_trees: ClassVar[bool] = True
+    """A family sets `inputs` and `trees` in its constructor, and implements `write`."""
 
     trees: Trees
     #: How many of the first trees' records the test for training rows uses.
     n_trees_tested = 200
-    symmetric = False
     _held: tuple[Any, Array] | None = None  # some rows, and their leaves
 
     @abstractmethod
-    def stored_leaves(self, X: Any) -> Array:
-        """The `source_node` that the library sends each row to, of shape (trees, rows)."""
+    def write(self, trees: Trees) -> Any:
+        """A new model of summed trees, which have its link, its type of rows and their own sets."""
 
-    @abstractmethod
-    def write(self, rounds: list[list[NewTree]]) -> Any:
-        """A new model of these trees, whose intercept is `stored_offset`."""
-
-    @property
-    def stored_offset(self) -> Array:
-        """The intercept that the library keeps apart from the trees."""
-        return self.trees.offset
+    def cells(self, X: Any) -> Any:
+        """The rows as a table of numbers, with the library's own codes for categories."""
+        return X
 
     def offsets(self, X: Any) -> Array:
         """What the trees are added to, of shape (rows, outputs)."""
@@ -67,9 +62,11 @@ class BoosterAdapter(Adapter):
         """For each node, the node at or above it whose `cover` the same rows would fill again."""
         return np.arange(self.trees.n_nodes)
 
-    def aim_at(self, quantile: float | None, robust: bool) -> None:
+    def trained_on(self, loss_name: str | None, quantile: float | None = None) -> None:
         """Keep a regressor that does not predict the mean from being judged by squared error."""
-        self.objective = Pinball(quantile) if quantile is not None else MAE() if robust else None
+        self.loss_name, self.quantile = loss_name, quantile
+        robust = MAE() if loss_name in _ROBUST_LOSSES else None
+        self.objective = robust if quantile is None else Pinball(quantile)
 
     def unsupported(self, variant: str, advice: str = "") -> ValueError:
         return ValueError(
@@ -83,37 +80,32 @@ class BoosterAdapter(Adapter):
 
     @property
     def classes(self) -> Array | None:
-        if hasattr(self.model, "__sklearn_tags__"):
+        if self.trees.link != "softmax" and len(self.trees.offset) > 1:
+            return None
+        if hasattr(self.model, "__sklearn_tags__") and self.trees.link != "identity":
             return super().classes if is_classifier(self.model) else None
         counts = {"sigmoid": 2, "softmax": len(self.trees.offset)}
         return np.arange(counts[self.trees.link]) if self.trees.link in counts else None
 
     def read_trees(self) -> Trees:
-        if self.classes is None and self.trees.link == "sigmoid":
-            raise TypeError(
-                f"This {type(self.model).__name__} is a regressor with a logistic link, which only "
-                "skprune.prune supports."
-            )
         return self.trees
 
-    def as_matrix(self, X: Any) -> Array | None:
-        """The matrix that the library would route, or None to leave `X` to the library."""
-        return None
+    def encode(self, X: Any) -> Array:
+        return self.inputs.encode(self.cells(by_name(X, self.inputs.names)))
 
     @cached_property
     def _router(self) -> Router:
-        return Router.of(self.trees, self.symmetric)
+        return self.trees.router()
 
-    @cached_property
-    def _positions(self) -> tuple[Array, Array]:
-        return positions(self.trees)
-
-    def tree_leaves(self, X: Any) -> Array:
-        rows = None if self.trees.irregular else self.as_matrix(X)
-        if rows is not None:
-            return self._router.leaves(rows)
-        table, starts = self._positions
-        return table[self.stored_leaves(X) + starts[:, None]]
+    def leaves(self, X: Any) -> Array:
+        """``trees.apply(encode(X))``. Of a sparse matrix, only the columns in use are filled in."""
+        router = self._router
+        if not sparse.issparse(X):
+            return router.leaves(self.encode(X))
+        cells, step = self.cells(X).tocsr(), max(_MOST_DENSE_CELLS // len(router.used), 1)
+        runs = (cells[start : start + step] for start in range(0, cells.shape[0], step))
+        narrow = (self.inputs.encode(run, router.used) for run in runs)
+        return np.hstack([router.leaves(rows, only_used=True) for rows in narrow])
 
     def for_rows(self, X: Any) -> Adapter:
         """Routing is most of the cost of a read, and leaves take less room than scores."""
@@ -129,14 +121,24 @@ class BoosterAdapter(Adapter):
     def _leaves_at(self, X: Any, rows: Rows) -> Array:
         if self._held is not None and self._held[0] is X:
             return read_rows(self._held[1], rows).astype(np.int32)
-        return self.tree_leaves(take_rows(X, rows))
+        return self.leaves(take_rows(X, rows))
 
-    def rebuild_trees(self, trees: Trees) -> Any:
-        return self.write(as_rounds(trees, self.stored_offset))
+    @property
+    def holds(self) -> Holds | None:
+        return Holds()
+
+    def write_trees(self, trees: Trees) -> Any:
+        own = self.trees
+        if trees.n_features != own.n_features:
+            raise ValueError(f"The trees take {trees.n_features} features, not {own.n_features}.")
+        trees = forms.for_dtype(forms.with_link(trees, own.link, len(own.offset)), own.input_dtype)
+        return self.write(forms.with_sets(trees, own.n_categories))
 
     def read(self, X: Any) -> Pool:
         shape = (self.n_members, count_rows(X), len(self.trees.offset))
         classes = self.classes
+        if classes is None and shape[2] > 1:
+            raise self.unsupported("is multi-output", "Fit and prune one model for each target.")
         linked = _values if classes is None else apply_link
         link = None if self.trees.link == "identity" else partial(linked, self.trees.link)
         rounds = LazyRows(shape, partial(self._read_rounds, X))
@@ -151,9 +153,9 @@ class BoosterAdapter(Adapter):
     def rebuild(self, weights: Array, shift: Array | float = 0.0) -> Any:
         trees = self.trees
         own = np.asarray(weights, np.float64)[trees.member]
-        value = trees.value * per_node(trees, own)[:, None]
+        value = trees.value * trees.per_node(own)[:, None]
         weighted = replace(trees, value=value, offset=trees.offset + shift)
-        return self.write(as_rounds(weighted, self.stored_offset, np.flatnonzero(own)))
+        return self.write_trees(breadth_first(weighted, np.flatnonzero(own)))
 
     def find_overlap(self, X: Any, pool: Pool, target: Target) -> Overlap | None:
         trees, offsets = self.trees, np.asarray(pool.offset)
@@ -183,6 +185,7 @@ class NativeOrWrapped(BoosterAdapter):
         """The values or probabilities. Two classes may have just the second one's."""
 
     def predict(self, X: Any) -> Array:
+        X = by_name(X, self.inputs.names)
         classes, probabilities = self.classes, self.predict_proba(X)
         if classes is None or probabilities is None:
             return self.output(X)
@@ -191,25 +194,13 @@ class NativeOrWrapped(BoosterAdapter):
     def predict_proba(self, X: Any) -> Array | None:
         if self.classes is None:
             return None
-        output = self.output(X)
+        output = self.output(by_name(X, self.inputs.names))
         return np.column_stack([1 - output, output]) if output.ndim == 1 else output
-
-
-def plain_numbers(X: Any, trees: Trees, names: Any) -> Array | None:
-    """`X` in the trees' own type, if it is an array of numbers or a frame with these names."""
-    if isinstance(X, pd.DataFrame) and list(map(str, X.columns)) == names:
-        dtypes = set(X.dtypes)
-    elif type(X) is np.ndarray and X.shape[1:] == (trees.n_features,):
-        dtypes = {X.dtype}
-    else:
-        return None
-    numeric = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
-    return np.require(X, trees.input_dtype, ["C", "W", "E"]) if numeric else None
 
 
 def _values(link: Any, raw: Array) -> Array:
     linked = apply_link(link, raw)
-    return linked[:, 1] if link == "sigmoid" else linked
+    return linked[:, 1] if link == "sigmoid" and raw.shape[1] == 1 else linked
 
 
 @kernel

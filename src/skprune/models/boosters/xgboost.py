@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 from copy import copy, deepcopy
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 from sklearn.base import is_classifier
 
@@ -14,24 +16,35 @@ from skprune._base.optional import is_from
 from skprune._base.typing import Array
 from skprune.data.target import Target
 from skprune.losses.links import Link, apply_link
-from skprune.models.boosters.nodes import NewTree, StoredTree, flatten
-from skprune.models.boosters.summed import NativeOrWrapped, plain_numbers
+from skprune.models import constraints
+from skprune.models.boosters.summed import NativeOrWrapped
+from skprune.models.inputs import Categories, Inputs, as_pandas, category_columns, with_codes
+from skprune.models.nodes import Tree, as_rounds, flatten, with_cover
+from skprune.trees import forms
+from skprune.trees.flat import Trees
+from skprune.trees.router import rounded_down
 
-_LINKS: dict[str, Link] = {
-    "reg:squarederror": "identity",
-    "reg:squaredlogerror": "identity",
-    "reg:pseudohubererror": "identity",
-    "reg:absoluteerror": "identity",
-    "reg:quantileerror": "identity",
-    "reg:logistic": "sigmoid",
-    "binary:logistic": "sigmoid",
-    "multi:softprob": "softmax",
-    "multi:softmax": "softmax",
-    "count:poisson": "exp",
-    "reg:gamma": "exp",
-    "reg:tweedie": "exp",
+_OBJECTIVES: dict[str, tuple[Link, str]] = {
+    "reg:squarederror": ("identity", "squared_error"),
+    "reg:squaredlogerror": ("identity", "squared_log_error"),
+    "reg:pseudohubererror": ("identity", "huber"),
+    "reg:absoluteerror": ("identity", "absolute_error"),
+    "reg:quantileerror": ("identity", "quantile"),
+    "rank:pairwise": ("identity", "ranking"),
+    "rank:ndcg": ("identity", "ranking"),
+    "rank:map": ("identity", "ranking"),
+    "reg:logistic": ("sigmoid", "log_loss"),
+    "binary:logistic": ("sigmoid", "log_loss"),
+    "multi:softprob": ("softmax", "log_loss"),
+    "multi:softmax": ("softmax", "log_loss"),
+    "count:poisson": ("exp", "poisson"),
+    "reg:gamma": ("exp", "gamma"),
+    "reg:tweedie": ("exp", "tweedie"),
 }
-_NO_PARENT = 2**31 - 1
+_CONSTRAINTS = "monotone_constraints", "interaction_constraints"
+#: Stands for each character of a category's name that XGBoost did not store.
+LOST = "\ufffd"
+_NO_PARENT, _LARGEST = 2**31 - 1, float(np.finfo(np.float32).max)
 
 
 class XGBoostAdapter(NativeOrWrapped):
@@ -42,32 +55,32 @@ class XGBoostAdapter(NativeOrWrapped):
         self.booster = model.get_booster() if self.wrapped else model
         super().__init__(copy(model) if self.wrapped else model)
         self.document = json.loads(self.booster.save_raw("json"))
-        self.threads = json.loads(self.booster.save_config())["learner"]["generic_param"]["nthread"]
+        config = json.loads(self.booster.save_config())["learner"]
+        self.threads, grown = config["generic_param"]["nthread"], config["gradient_booster"]
+        self.growth = grown.get("gbtree", grown).get("tree_train_param", {})
         learner = self.document["learner"]
         self.loss, shape = learner["objective"]["name"], learner["learner_model_param"]
         self._refuse_variants(learner)
         forest = _forest(learner)
-        self.n_rounds = len(forest["iteration_indptr"]) - 1
+        n_rounds = len(forest["iteration_indptr"]) - 1
         # After early stopping a wrapper predicts up to the best round, and a Booster with all.
-        if self.wrapped and "best_iteration" in learner["attributes"]:
-            self.n_rounds = min(self.n_rounds, int(learner["attributes"]["best_iteration"]) + 1)
-        self.stored = forest["trees"][: forest["iteration_indptr"][self.n_rounds]]
-        if not self.stored:
+        best = learner["attributes"].get("best_iteration")
+        if best is not None and int(best) + 1 < n_rounds:
+            self.best_round = None if self.wrapped else int(best) + 1
+            n_rounds = int(best) + 1 if self.wrapped else n_rounds
+        stored, forest["trees"] = forest["trees"][: forest["iteration_indptr"][n_rounds]], []
+        if not stored:
             raise self.unsupported("has no trees", "Train it for at least one round.")
-        scales = _dart_holder(learner).get("weight_drop", [1.0] * len(self.stored))
-        link = _LINKS[self.loss]
+        scales = _dart_holder(learner).get("weight_drop", [1.0] * len(stored))
+        link, loss_name = _OBJECTIVES[self.loss]
         self.side_by_side = int(forest["gbtree_model_param"]["num_parallel_tree"])
-        alpha = learner["objective"].get("quantile_loss_param", {}).get("quantile_alpha")
-        robust = self.loss in ("reg:absoluteerror", "reg:pseudohubererror", "reg:squaredlogerror")
-        self.aim_at(alpha and float(alpha.strip("[](),")), robust)
-        self.trees = flatten(
-            list(map(_read_tree, self.stored, forest["tree_info"], scales)),
-            _intercept(shape, link),
-            int(shape["num_feature"]),
-            link,
-            np.float32,
-            self._irregularity(),
-        )
+        alphas = learner["objective"].get("quantile_loss_param", {}).get("quantile_alpha", "")
+        alphas = [float(alpha) for alpha in alphas.strip("[](),").split(",") if alpha]
+        custom = self.wrapped and callable(model.objective)
+        self.trained_on(None if custom else loss_name, alphas[0] if len(alphas) == 1 else None)
+        read = list(map(_read_tree, stored, forest["tree_info"], scales))
+        self.inputs = self._inputs(int(shape["num_feature"]), read)
+        self.trees = flatten(read, _intercept(shape, link), link, self.inputs)
         if link != "identity":  # late hessians are swamped by those of any rows never seen
             rounds = 12 * self.side_by_side * len(self.trees.offset)
             self.n_trees_tested = min(self.n_trees_tested, rounds)
@@ -81,9 +94,7 @@ class XGBoostAdapter(NativeOrWrapped):
             raise self.unsupported("is linear (booster='gblinear')", "It has no trees to drop.")
         if any(int(t["tree_param"]["size_leaf_vector"]) > 1 for t in _forest(learner)["trees"]):
             raise self.unsupported("has vector leaves (multi_strategy='multi_output_tree')")
-        if int(learner["learner_model_param"]["num_target"]) > 1:
-            raise self.unsupported("is multi-output", "Fit and prune one model for each target.")
-        link = _LINKS.get(self.loss)
+        link, _ = _OBJECTIVES.get(self.loss, (None, None))
         labels = self.wrapped and is_classifier(self.model)
         if (
             link is None
@@ -92,49 +103,98 @@ class XGBoostAdapter(NativeOrWrapped):
         ):
             raise self.unsupported(f"has the objective {self.loss!r}")
 
-    def _irregularity(self) -> str:
-        if any(tree["categories_nodes"] for tree in self.stored):
-            return "categorical splits"
-        missing = self._missing
-        return "" if np.isnan(missing) else f"a stand-in for missing values (missing={missing:g})"
-
     @property
-    def _missing(self) -> float:
+    def _names_of_categories(self) -> list[dict[str, Any]]:
+        """For each feature, what XGBoost 3.1 and later store of a frame's categories."""
+        return _forest(self.document["learner"]).get("cats", {}).get("enc", [])
+
+    def _inputs(self, count: int, trees: list[Tree]) -> Inputs:
+        kinds, stored = self.booster.feature_types or (), self._names_of_categories
+        known: dict[int, set[int]] = {j: set() for j, kind in enumerate(kinds) if kind == "c"}
+        for tree in trees:
+            for node, codes in tree.sets.items():
+                known.setdefault(tree.feature[node], set()).update(codes.tolist())
+        categories = {}
+        for j, used in sorted(known.items()):
+            labels = _labels(stored[j], self.document["version"]) if stored else None
+            codes = np.array(sorted(used.union(range(len(labels or ())))), np.intp)
+            categories[j] = Categories(codes, labels or None, has_rest=True)
         missing = self.model.missing if self.wrapped else None
-        return np.nan if missing is None else missing
+        stand_in = np.nan if missing is None else missing
+        return Inputs(self.booster.feature_names, count, categories, np.float32, stand_in, np.nan)
+
+    def cells(self, X: Any) -> Any:
+        X, codes = as_pandas(X), {}
+        for j in category_columns(X):
+            column, known = X.iloc[:, j].cat, self.inputs.categories.get(j)
+            codes[j] = column.codes.to_numpy()
+            if (
+                known
+                and known.labels
+                and not _same(column.categories, self._names_of_categories[j])
+            ):
+                found = pd.Index(known.labels).get_indexer(column.categories)
+                codes[j] = np.append(np.where(found < 0, len(known.labels), found), -1)[codes[j]]
+        return with_codes(X, codes) if codes else X
 
     @property
     def classes(self) -> Array | None:
         return None if self.loss == "reg:logistic" and not self.wrapped else super().classes
 
-    def _matrix(self, X: Any) -> Any:
+    def _matrix(self, X: Any, **labels: Any) -> Any:
         import xgboost
 
         # A table with no names is taken by position, as the wrappers take it.
         named = hasattr(X, "columns")
         return xgboost.DMatrix(
             X,
-            missing=self._missing,
+            missing=self.inputs.stand_in,
             feature_names=None if named else self.booster.feature_names,
             feature_types=None if named else self.booster.feature_types,
             nthread=int(self.threads),
             enable_categorical=True,
+            **labels,
         )
 
     def output(self, X: Any) -> Array:
         if self.wrapped:
-            return self.model.predict(X) if self.classes is None else self.model.predict_proba(X)
+            return (
+                self.model.predict_proba(X) if is_classifier(self.model) else self.model.predict(X)
+            )
         if self.loss == "multi:softmax":
             return special.softmax(self.booster.predict(self._matrix(X), output_margin=True), 1)
         return self.booster.predict(self._matrix(X))
 
-    def as_matrix(self, X: Any) -> Array | None:
-        return plain_numbers(X, self.trees, self.booster.feature_names)
+    def monotone(self) -> Array:
+        stated = json.loads(f"[{self.growth['monotone_constraints'].strip('()[],')}]")
+        if not stated:  # a file keeps no settings
+            return constraints.shown(self.trees)
+        return constraints.directions(stated, None, self.trees.n_features)
 
-    def stored_leaves(self, X: Any) -> Array:
-        rounds = (0, self.n_rounds)
-        leaves = self.booster.predict(self._matrix(X), pred_leaf=True, iteration_range=rounds)
-        return leaves.reshape(-1, len(self.stored)).T.astype(np.int32)
+    def interactions(self) -> list[set[int]] | None:
+        stated = json.loads(self.growth["interaction_constraints"] or "[]")
+        return constraints.groups(stated, self.trees.n_features, rest_together=False)
+
+    def settings(self) -> dict[str, Any]:
+        if self.wrapped:
+            return super().settings()
+        learner = self.document["learner"]
+        own = [each for each in learner["objective"].values() if isinstance(each, dict)]
+        own += [self.growth, {"num_class": learner["learner_model_param"]["num_class"]}]
+        settings = {name: value for each in own for name, value in each.items()}
+        settings.pop("eta", None)  # it would win over a new learning_rate
+        return settings | {"objective": self.loss, "nthread": self.threads}
+
+    def train(
+        self, X: Any, target: Target, count: int, seed: int, n_jobs: int | None, changes: Any
+    ) -> Any:
+        import xgboost
+
+        if self.wrapped:
+            return super().train(X, target, count, seed, n_jobs, changes)
+        rows = self._matrix(X, label=target.values, weight=target.sample_weight)
+        settings = self.settings() | changes | {"seed": seed, "verbosity": 0}
+        return xgboost.train(settings, rows, count)
 
     def covers(self, leaves: Array, offsets: Array, target: Target) -> Array:
         trees, raw, hessians = self.trees, offsets.copy(), np.empty(leaves.shape)
@@ -159,27 +219,27 @@ class XGBoostAdapter(NativeOrWrapped):
         positive = float(settings["reg_loss_param"]["scale_pos_weight"])
         return shares * (1 - shares) * np.where(y == 1, positive, 1)
 
-    def write(self, rounds: list[list[NewTree]]) -> Any:
+    def write(self, trees: Trees) -> Any:
         import xgboost
 
-        forest = _forest(self.document["learner"])
-        # The memo stands in for the old trees, so that they are not copied.
-        document = deepcopy(self.document, {id(forest["trees"]): []})
-        learner, width = document["learner"], len(rounds[0])
-        trees = [tree for own in rounds for tree in own]
+        # A split names the categories for one side, so the rest must be on the other.
+        trees = with_cover(forms.flipped(trees, forms.last_code_left(trees)), 1e-6)
+        rounds = as_rounds(trees, self.inputs, self.trees.offset)
+        document, count = deepcopy(self.document), len(rounds) * len(rounds[0])
+        learner, width, each = document["learner"], len(rounds[0]), chain.from_iterable(rounds)
         _forest(learner).update(
-            trees=[_write_tree(t, self.stored[t.source], index) for index, t in enumerate(trees)],
+            trees=[_write_tree(tree, at, trees.n_features) for at, tree in enumerate(each)],
             tree_info=list(range(width)) * len(rounds),
-            iteration_indptr=list(range(0, len(trees) + 1, width)),
-            gbtree_model_param={"num_parallel_tree": "1", "num_trees": str(len(trees))},
+            iteration_indptr=list(range(0, count + 1, width)),
+            gbtree_model_param={"num_parallel_tree": "1", "num_trees": str(count)},
         )
         if "weight_drop" in _dart_holder(learner):
-            _dart_holder(learner)["weight_drop"] = [1.0] * len(trees)
+            _dart_holder(learner)["weight_drop"] = [1.0] * count
         for stale in ("best_iteration", "best_score", "best_ntree_limit"):
             learner["attributes"].pop(stale, None)
         text = json.dumps(document, ensure_ascii=False)  # XGBoost does not read \u escapes
         booster = xgboost.Booster(model_file=bytearray(text, "utf-8"))
-        booster.set_param("nthread", self.threads)
+        booster.set_param({"nthread": self.threads} | {c: self.growth[c] for c in _CONSTRAINTS})
         if not self.wrapped:
             return booster
         # Loading into a new wrapper would lose settings that predictions need, such as `missing`.
@@ -206,48 +266,89 @@ def _intercept(shape: dict[str, str], link: Link) -> Array:
     margin = (
         special.logit(score) if link == "sigmoid" else np.log(score) if link == "exp" else score
     )
-    return np.broadcast_to(margin, max(int(shape["num_class"]), 1))
+    return np.broadcast_to(margin, max(int(shape["num_class"]), int(shape["num_target"])))
 
 
-def _read_tree(tree: dict[str, Any], column: int, scale: float) -> StoredTree:
+def _labels(stored: dict[str, Any], version: list[int]) -> list[Any]:
+    """A feature's categories.
+
+    XGBoost 3.1 and 3.2 count the names' offsets in characters, and keep only that many bytes. So
+    where names have accents, the last ones are cut short.
+    """
+    if "offsets" not in stored:
+        return list(stored["values"])
+    text, spans = bytes(byte % 256 for byte in stored["values"]), pairwise(stored["offsets"])
+    if version >= [3, 3]:
+        return [text[start:end].decode(errors="replace") for start, end in spans]
+    letters = text.decode(errors="ignore").ljust(len(text), LOST)
+    labels = [letters[start:end] for start, end in spans]
+    return [label + LOST * at if LOST in label else label for at, label in enumerate(labels)]
+
+
+def _same(categories: Any, stored: dict[str, Any]) -> bool:
+    """Whether a frame has just the categories of training, as far as those were stored."""
+    if "offsets" not in stored or not all(isinstance(name, str) for name in categories):
+        return False
+    kept = bytes(byte % 256 for byte in stored["values"])
+    lengths = np.diff(stored["offsets"]).tolist()
+    return list(map(len, categories)) == lengths and "".join(categories).encode().startswith(kept)
+
+
+def _read_tree(tree: dict[str, Any], column: int, scale: float) -> Tree:
     conditions = np.array(tree["split_conditions"], np.float32)
-    return StoredTree(
+    spans = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
+    sets = [np.array(tree["categories"][at : at + size], np.intp) for at, size in spans]
+    # XGBoost sends a set's categories right, and its test of a number is a strict <.
+    on_set = np.zeros(len(conditions), bool)
+    on_set[tree["categories_nodes"]] = True
+    left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
+    with np.errstate(under="ignore"):
+        threshold = np.nextafter(conditions, np.float32(-np.inf))
+    return Tree(
         column,
-        tree["left_children"],
-        tree["right_children"],
+        np.where(on_set, right, left),
+        np.where(on_set, left, right),
         tree["split_indices"],
-        np.nextafter(conditions, np.float32(-np.inf)),  # XGBoost's test is a strict <
-        tree["default_left"],
+        threshold,
+        on_set ^ np.array(tree["default_left"], bool),
         conditions.astype(np.float64) * scale,
         tree["sum_hessian"],
+        dict(zip(tree["categories_nodes"], sets, strict=True)),
     )
 
 
-def _write_tree(tree: NewTree, source: dict[str, Any], index: int) -> dict[str, Any]:
-    def kept(name: str, at_leaves: Any) -> list[Any]:
-        return np.where(tree.is_leaf, at_leaves, np.array(source[name])[tree.nodes]).tolist()
-
-    splits = np.flatnonzero(~tree.is_leaf)
-    spans = zip(source["categories_segments"], source["categories_sizes"], strict=True)
-    span_of = dict(zip(source["categories_nodes"], spans, strict=True))
-    categorical = [node for node in splits.tolist() if tree.nodes[node] in span_of]
-    kept_spans = [span_of[tree.nodes[node]] for node in categorical]
-    sizes = [size for _, size in kept_spans]
+def _write_tree(tree: Tree, index: int, n_features: int) -> dict[str, Any]:
+    # XGBoost takes a right child to follow its sibling, so the nodes are numbered again.
+    order, parents = [0], [_NO_PARENT]
+    for at, node in enumerate(order):
+        if tree.left[node] >= 0:
+            order += [tree.left[node], tree.right[node]][:: -1 if node in tree.sets else 1]
+            parents += [at, at]
+    is_leaf, on_set = tree.is_leaf[order], np.isin(order, list(tree.sets))
+    left = np.where(is_leaf, -1, 2 * np.cumsum(~is_leaf) - 1)
+    with np.errstate(over="ignore", under="ignore"):
+        above = np.nextafter(rounded_down(tree.threshold, np.float32), np.float32(np.inf))
+    conditions = np.where(tree.is_leaf, tree.value[:, 0], np.nan_to_num(above))
+    sets = [tree.sets[node].tolist() for node in order if node in tree.sets]
+    # A set may not be empty. A test that no number passes does the same.
+    empty = np.isin(order, [node for node, codes in tree.sets.items() if not len(codes)])
+    conditions, sets = np.where(empty, _LARGEST, conditions[order]), list(filter(None, sets))
+    shape = {"num_feature": str(n_features), "num_nodes": str(len(order))}
     return {
         "id": index,
-        "tree_param": source["tree_param"] | {"num_nodes": str(len(tree.left)), "num_deleted": "0"},
-        "left_children": tree.left.tolist(),
-        "right_children": tree.right.tolist(),
-        "parents": [_NO_PARENT, *np.repeat(splits, 2).tolist()],
-        "split_indices": kept("split_indices", 0),
-        "split_conditions": kept("split_conditions", tree.value[:, 0]),
-        "split_type": kept("split_type", 0),
-        "default_left": kept("default_left", 0),
-        "loss_changes": kept("loss_changes", 0.0),
-        "base_weights": tree.value[:, 0].tolist(),
-        "sum_hessian": tree.cover.tolist(),
-        "categories_nodes": categorical,
-        "categories_sizes": sizes,
-        "categories_segments": np.cumsum([0, *sizes])[:-1].tolist(),
-        "categories": [c for at, size in kept_spans for c in source["categories"][at : at + size]],
+        "tree_param": shape | {"num_deleted": "0", "size_leaf_vector": "1"},
+        "left_children": left.tolist(),
+        "right_children": np.where(is_leaf, -1, left + 1).tolist(),
+        "parents": parents,
+        "split_indices": tree.feature[order].tolist(),
+        "split_conditions": conditions.tolist(),
+        "split_type": (on_set & ~empty).astype(int).tolist(),
+        "default_left": (on_set ^ tree.missing_left[order]).astype(int).tolist(),
+        "loss_changes": tree.gain[order].clip(0, 1e30).tolist(),
+        "base_weights": tree.value[order, 0].tolist(),
+        "sum_hessian": tree.cover[order].tolist(),
+        "categories_nodes": np.flatnonzero(on_set & ~empty).tolist(),
+        "categories_sizes": list(map(len, sets)),
+        "categories_segments": np.cumsum([0, *map(len, sets)])[:-1].tolist(),
+        "categories": list(chain.from_iterable(sets)),
     }

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from skprune._base.typing import Array
 from skprune.models import adapt
 from skprune.models.aligned import original
-from skprune.models.boosters.summed import BoosterAdapter
+from skprune.models.inputs import sklearn_inputs
 from skprune.models.programs import inputs, stages
 from skprune.models.programs.probing import ask, check, is_bare, probe_rows
 from skprune.models.sklearn_trees import flatten
@@ -119,9 +119,9 @@ def _trees(model: Any) -> Trees:
             f"This {name} cannot be exported. Only a constant plus a sum of decision trees can: "
             "forests, bagged trees, boosters, and votes among those."
         ) from error
-    if trees.irregular:
+    if trees.n_categories.any():
         raise ValueError(
-            f"This {name} has {trees.irregular}, which cannot be exported exactly. Train it on "
+            f"This {name} has categorical splits, which cannot be exported exactly. Train it on "
             "numeric columns, with NaN for a missing value."
         )
     if not np.isfinite(trees.value[trees.left < 0]).all():
@@ -132,16 +132,15 @@ def _trees(model: Any) -> Trees:
 def _single_tree(model: Any) -> Trees:
     if model.n_outputs_ != 1:
         raise ValueError(f"This {type(model).__name__} is multi-output, which cannot be exported.")
-    value, n_features = model.tree_.value[:, 0], model.n_features_in_
+    value, columns = model.tree_.value[:, 0], sklearn_inputs(model)
     offset = np.zeros(value.shape[1])
-    return flatten([model], [value], offset=offset, n_features=n_features, average=True)
+    return flatten([model], [value], columns, offset=offset, average=True)
 
 
 def _ensemble(model: Any) -> Trees:
     adapter = adapt(model)
-    # `read_trees` serves `compress` too, which cannot refit a regressor with a logistic link.
-    if isinstance(adapter, BoosterAdapter) and adapter.classes is None:
-        return adapter.trees if adapter.trees.link == "sigmoid" else adapter.read_trees()
+    if not np.isnan(adapter.inputs.stand_in):
+        raise ValueError(f"A stand-in for missing values cannot be exported: {model!r}.")
     return adapter.read_trees()
 
 

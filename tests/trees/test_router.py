@@ -1,8 +1,27 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
-from skprune.trees.deep import apply_tree
+from skprune.models.sklearn_trees import Leaves
+from tests.models.random_trees import naive_leaves, random_rows, random_trees
+
+
+def apply_tree(tree, rows):
+    return Leaves([SimpleNamespace(tree_=tree)])(rows, checked=True)[0]
+
+
+@pytest.mark.parametrize("n_categories", [[0, 0, 0], [0, 5, 300]])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("depth", [0, 3, 13])
+def test_random_trees_route_as_their_naive_twin(n_categories, dtype, depth):
+    rng = np.random.default_rng(depth)
+    rows = random_rows(rng, n_categories, 600)
+    trees = random_trees(rng, rows, n_categories, dtype=dtype, depth=depth)
+    rows[:12] = rng.choice([-1, -0.5, 1e9, np.inf, -np.inf, 300], (12, 3))
+    assert np.array_equal(trees.apply(rows), naive_leaves(trees, rows))
+    assert trees.apply(rows[:0]).shape == (7, 0)
 
 
 @pytest.mark.parametrize("learner", [DecisionTreeRegressor, ExtraTreeRegressor])

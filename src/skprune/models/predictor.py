@@ -1,0 +1,81 @@
+"""One way to ask any whole model for its predictions."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from skprune._base.optional import is_from
+from skprune._base.typing import Array
+from skprune.data.rows import count_rows
+from skprune.models.inputs import by_name, names_of
+from skprune.models.registry import adapt
+
+
+class Predictor:
+    """A model of any kind, on raw rows. Named columns are matched by name.
+
+    Attributes
+    ----------
+    model
+        As it was given, except that a list has become a voting model.
+    classes : array or None
+        None for anything but a classifier of one target.
+    has_probabilities : bool
+        False for a classifier that gives only labels, which `output` takes for certain.
+    """
+
+    def __init__(self, model: Any) -> None:
+        if not isinstance(model, list | tuple) and not any(
+            callable(getattr(model, method, None)) for method in ("predict", "predict_proba")
+        ):
+            raise TypeError(
+                f"model must be a fitted model that predicts; got {type(model).__name__}."
+            )
+        self.model = adapt(model).model if isinstance(model, list | tuple) else model
+        self._asked = adapt(model) if _is_bare(model) else self.model
+        classes = self._asked.classes if _is_bare(model) else getattr(self.model, "classes_", None)
+        # CatBoost's regressors have no classes, and several targets have a list each.
+        single = classes is not None and len(classes) and np.ndim(classes[0]) == 0
+        self.classes = np.asarray(classes) if single else None
+        self.has_probabilities = self.classes is not None and hasattr(self._asked, "predict_proba")
+        self._names = names_of(self.model)
+
+    def predict(self, X: Any) -> Array:
+        """Labels or values, with a column each if there are several targets."""
+        if not hasattr(self._asked, "predict"):
+            assert self.classes is not None
+            return self.classes[self.output(X).argmax(axis=1)]
+        predicted = self._ask("predict", X)
+        if self.has_probabilities and predicted.shape[1:] == (2,):  # XGBoost's two-class softprob
+            assert self.classes is not None
+            return self.classes[predicted.argmax(axis=1)]
+        return predicted[:, 0] if predicted.shape[1:] == (1,) else predicted
+
+    def output(self, X: Any) -> Array:
+        """Probabilities of shape (rows, classes), or values."""
+        if self.has_probabilities:
+            return self._ask("predict_proba", X).astype(np.float64)
+        if self.classes is not None:
+            return (self.predict(X)[:, None] == self.classes).astype(np.float64)
+        return self.predict(X).astype(np.float64)
+
+    def _ask(self, method: str, X: Any) -> Array:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            answer = np.asarray(getattr(self._asked, method)(by_name(X, self._names)))
+        if answer.shape[:1] != (count_rows(X),):
+            raise ValueError(
+                f"The model's {method} gave shape {answer.shape} for {count_rows(X)} rows, but "
+                "must give one answer for each row."
+            )
+        return answer
+
+
+def _is_bare(model: Any) -> bool:
+    """Whether this is a library's own booster, which only its adapter makes into a classifier."""
+    if is_from(model, "catboost", "CatBoost"):
+        return not is_from(model, "catboost", "CatBoostClassifier", "CatBoostRegressor")
+    return is_from(model, "xgboost", "Booster") or is_from(model, "lightgbm", "Booster")
