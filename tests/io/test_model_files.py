@@ -61,7 +61,9 @@ class Marker:
 )
 def test_a_saved_model_predicts_the_same_from_a_csv_file(tmp_path, name, suffix):
     case = BOOSTERS[name]
-    pytest.importorskip(case.needs or "sklearn")
+    pytest.importorskip(
+        case.needs or "sklearn", "3.1" if name.startswith("xgboost-multi") else None
+    )
     train, _, (X, y) = case.data()
     model = case.fit(*train)
     save_model(model, tmp_path / f"model{suffix}")

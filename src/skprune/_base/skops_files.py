@@ -25,7 +25,7 @@ _BY_MODULE = {
     "lightgbm.sklearn": "LGBMClassifier LGBMRegressor",
     "numpy": "dtype",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
-    "sklearn.compose._column_transformer": "make_column_selector",
+    "sklearn.compose._column_transformer": "_RemainderColsList make_column_selector",
     "sklearn.ensemble._hist_gradient_boosting.predictor": "TreePredictor",
     "sklearn.feature_selection._univariate_selection": "chi2 f_classif f_regression",
     "sklearn.metrics._classification": "accuracy_score balanced_accuracy_score f1_score log_loss",
