@@ -7,6 +7,7 @@ from skprune import _moved as _moved
 
 if TYPE_CHECKING:
     from skprune import metrics, models, objectives, plots, search, study
+    from skprune._compile import compile
     from skprune._compress import compress
     from skprune._prune import prune
     from skprune.data.front import Front, Point
@@ -40,6 +41,7 @@ _HOMES = {
     "Result": "result",
     "SharedPoolClassifier": "estimators.shared_pool",
     "compare": "reporting.report",
+    "compile": "_compile",
     "compress": "_compress",
     "load": "result.loading",
     "prune": "_prune",
@@ -63,6 +65,7 @@ __all__ = [
     "Result",
     "SharedPoolClassifier",
     "compare",
+    "compile",
     "compress",
     "load",
     "metrics",
