@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+import pytest
 from sklearn.ensemble import (
     GradientBoostingClassifier,
     GradientBoostingRegressor,
@@ -15,6 +16,24 @@ ROUNDS = 24
 XGBOOST = {"max_depth": 5, "n_jobs": 1}
 LIGHTGBM = {"num_leaves": 12, "min_child_samples": 8, "n_jobs": 1, "verbose": -1}
 CATBOOST = {"depth": 5, "thread_count": 1, "verbose": 0, "allow_writing_files": False}
+
+
+def xgb(kind="Regressor", **settings):
+    return getattr(pytest.importorskip("xgboost"), f"XGB{kind}")(
+        **XGBOOST | {"n_estimators": 9} | settings
+    )
+
+
+def lgb(kind="Regressor", **settings):
+    return getattr(pytest.importorskip("lightgbm"), f"LGBM{kind}")(
+        **LIGHTGBM | {"n_estimators": 9} | settings
+    )
+
+
+def cat(kind="Regressor", **settings):
+    return getattr(pytest.importorskip("catboost"), f"CatBoost{kind}")(
+        **CATBOOST | {"iterations": 9} | settings
+    )
 
 
 def gradient(name, family, **case):

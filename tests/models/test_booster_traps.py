@@ -21,7 +21,7 @@ from sklearn.linear_model import LogisticRegression
 import skprune
 from skprune.data.target import Target
 from skprune.models import adapt
-from tests.models.booster_cases import CATBOOST, LIGHTGBM, XGBOOST
+from tests.models.booster_cases import cat, lgb, xgb
 
 xgboost = pytest.importorskip("xgboost")
 lightgbm = pytest.importorskip("lightgbm")
@@ -31,18 +31,6 @@ RNG = np.random.default_rng(0)
 X, FRESH = RNG.normal(size=(2, 400, 5)).round(1)
 VALUES = 100 + X[:, 0] + X[:, 1] * X[:, 2] + RNG.normal(size=400) / 2
 TWO, THREE = (VALUES > 100) * 1, np.digitize(VALUES, [99.4, 100.6])
-
-
-def xgb(kind="Regressor", **settings):
-    return getattr(xgboost, f"XGB{kind}")(**XGBOOST | {"n_estimators": 9} | settings)
-
-
-def lgb(kind="Regressor", **settings):
-    return getattr(lightgbm, f"LGBM{kind}")(**LIGHTGBM | {"n_estimators": 9} | settings)
-
-
-def cat(kind="Regressor", **settings):
-    return getattr(catboost, f"CatBoost{kind}")(**CATBOOST | {"iterations": 9} | settings)
 
 
 def thinned(model, rows=FRESH):
@@ -104,15 +92,7 @@ def test_variants_that_are_rebuilt_exactly(name):
 
 REFUSED = {
     "gblinear": (xgboost.XGBRegressor(booster="gblinear", n_estimators=2), VALUES),
-    "vector leaves": (xgb("Classifier", multi_strategy="multi_output_tree"), THREE),
-    "binary:hinge": (xgb("Classifier", objective="binary:hinge"), TWO),
-    "binary:logitraw": (xgb("Classifier", objective="binary:logitraw"), TWO),
-    "survival:cox": (xgb(objective="survival:cox"), VALUES),
     "linear trees": (lgb(linear_tree=True), VALUES),
-    "reg_sqrt": (lgb(reg_sqrt=True), VALUES),
-    "multiclassova": (lgb("Classifier", objective="multiclassova"), THREE),
-    "MultiClassOneVsAll": (cat("Classifier", loss_function="MultiClassOneVsAll"), THREE),
-    "RMSEWithUncertainty": (cat(loss_function="RMSEWithUncertainty"), VALUES),
     "classes_count": (cat("Classifier", loss_function="MultiClass", classes_count=5), THREE),
 }
 

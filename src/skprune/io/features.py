@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import json
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skprune._base.optional import is_from
-from skprune.io._versions import XGBOOST_COUNTS_BYTES, release, stored_categories
-from skprune.io.labels import CutName
-from skprune.models import unwrap
+from skprune.models import Inputs, unwrap
+from skprune.models.columns import booster_inputs
 
 
 @dataclass(frozen=True)
@@ -52,12 +47,8 @@ def features_of(model: Any) -> Features:
     inner = wrapped.ensemble
     if isinstance(inner, list | tuple):
         return features_of(inner[0])
-    if is_from(inner, "xgboost", "Booster", "XGBModel"):
-        return _of_xgboost(inner.get_booster() if hasattr(inner, "get_booster") else inner)
-    if is_from(inner, "lightgbm", "Booster", "LGBMModel"):
-        return _of_lightgbm(getattr(inner, "booster_", inner))
-    if is_from(inner, "catboost", "CatBoost"):
-        return _of_catboost(inner)
+    if (inputs := booster_inputs(inner)) is not None:
+        return _of_booster(inputs)
     names = _names(model) or _names(inner)
     members = getattr(inner, "estimators_", ())
     piped = any(hasattr(member, "steps") for member in members)
@@ -86,59 +77,11 @@ def _encoded(part: Any, names: Sequence[str] | None) -> Iterator[tuple[str, list
         yield from _encoded(list(vars(part).values()), names)
 
 
-def _of_xgboost(booster: Any) -> Features:
-    names, count = booster.feature_names, booster.num_features()
-    if names is None or "c" not in (booster.feature_types or ()):
-        return Features(names, count)
-    stored = stored_categories(json.loads(booster.save_raw("json"))["learner"])
-    if not stored:
-        raise ValueError(
-            "This XGBoost model has categorical features, but has not stored their categories. "
-            "Train it on a data frame with XGBoost 3.1 or later, or use skprune from Python."
-        )
-    categories: dict[str, list[Any] | None] = {}
-    for name, kind, own in zip(names, booster.feature_types, stored, strict=True):
-        if kind == "c" and "offsets" in own:
-            categories[name] = _names_in(bytes(b % 256 for b in own["values"]), own["offsets"])
-        elif kind == "c":
-            categories[name] = own["values"]
-    return Features(names, count, categories, as_category=True)
-
-
-def _names_in(content: bytes, offsets: list[int]) -> list[Any]:
-    if release(sys.modules["xgboost"].__version__) >= XGBOOST_COUNTS_BYTES:
-        return [content[start:end].decode() for start, end in pairwise(offsets)]
-    # Each accent has cost the last names a byte. Any filling gives XGBoost the same bytes again.
-    text = content.decode(errors="ignore")
-    tail = content[len(text.encode()) :]
-    partial = [(tail + byte * 3).decode(errors="ignore")[:1] for byte in (b"\xa0", b"\x90")]
-    filled = text + max(partial) + "".join(chr(0xF0000 + n) for n in range(offsets[-1] - len(text)))
-    return [
-        text[start:end] if end <= len(text) else CutName(filled[start:end], text[start:end])
-        for start, end in pairwise(offsets)
-    ]
-
-
-def _of_lightgbm(booster: Any) -> Features:
-    names, known = booster.feature_name(), booster.pandas_categorical or []
-    if names == [f"Column_{index}" for index in range(len(names))]:
-        return Features(None, len(names))
-    if not known:
-        return Features(names, len(names))
-    listed = booster.model_to_string(1).partition("[categorical_feature: ")[2].partition("]")[0]
-    places = [int(place) for place in listed.split(",") if place.isdecimal()]
-    if len(places) != len(known):
-        raise ValueError(
-            "This LightGBM model does not record which columns its categories belong to, as "
-            "happens with ordered ones. Use skprune from Python, on the data frame itself."
-        )
-    categories = dict(zip((names[place] for place in places), known, strict=True))
-    return Features(names, len(names), categories, as_category=True)
-
-
-def _of_catboost(model: Any) -> Features:
-    names = list(model.feature_names_)
-    categories = dict.fromkeys(names[place] for place in model.get_cat_feature_indices())
-    if names == list(map(str, range(len(names)))):
-        return Features(None, len(names), numeric=not categories)
-    return Features(names, len(names), categories)
+def _of_booster(inputs: Inputs) -> Features:
+    own = inputs.categories
+    if inputs.names is None:
+        return Features(None, inputs.count, numeric=not any(each.hashed for each in own.values()))
+    if inputs.obstacle:
+        raise ValueError(f"{inputs.obstacle} Use skprune from Python, on the data frame itself.")
+    known = {inputs.names[j]: each.labels for j, each in own.items() if each.labels or each.hashed}
+    return Features(inputs.names, inputs.count, known, as_category=any(known.values()))

@@ -9,22 +9,10 @@ from unicodedata import normalize
 
 import pandas as pd
 
+from skprune.models.boosters.xgboost_names import CutName
+
 _TRUTHS = {"true": Decimal(1), "false": Decimal(0)}
 _ANSWERS = {"yes", "no", "y", "n", "true", "false"}
-
-
-class CutName(str):
-    """A category of which a model's file has kept only the length and the `start`."""
-
-    start: str
-
-    def __new__(cls, filled: str, start: str = "") -> "CutName":
-        name = super().__new__(cls, filled)
-        name.start = start
-        return name
-
-    def fits(self, cell: Any) -> bool:
-        return len(str(cell)) == len(self) and str(cell).startswith(self.start)
 
 
 def completions(cells: Iterable[Any], cut: list[CutName]) -> dict[Any, CutName] | None:

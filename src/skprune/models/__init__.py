@@ -13,10 +13,13 @@ from skprune.models.forest import ForestAdapter
 from skprune.models.fresh import KINDS, check_into, holds_of, into
 from skprune.models.imbalanced import BalancedBaggingAdapter, BalancedForestAdapter, RUSBoostAdapter
 from skprune.models.inputs import Categories, Inputs, names_of
+from skprune.models.isolation import IsolationAdapter
+from skprune.models.per_target import PerTarget, per_target
 from skprune.models.predictor import Predictor
 from skprune.models.registry import adapt, register
 from skprune.models.sharpened_forest import SharpenedForestAdapter
 from skprune.models.stacking import StackingAdapter
+from skprune.models.tree import TreeAdapter
 from skprune.models.voting import VotingAdapter
 from skprune.models.wrappers import Unwrapped, unwrap
 
@@ -32,6 +35,8 @@ for _family in (
     VotingAdapter,
     AdaBoostAdapter,
     BaggingAdapter,
+    IsolationAdapter,
+    TreeAdapter,
     ForestAdapter,
     RUSBoostAdapter,
     BalancedBaggingAdapter,
@@ -46,6 +51,7 @@ __all__ = [
     "Holds",
     "Inputs",
     "Overlap",
+    "PerTarget",
     "Predictor",
     "Unwrapped",
     "adapt",
@@ -54,6 +60,7 @@ __all__ = [
     "inputs_of",
     "into",
     "names_of",
+    "per_target",
     "register",
     "unwrap",
 ]

@@ -20,7 +20,7 @@ from skprune.data.target import Target
 from skprune.losses.links import Link, apply_link
 from skprune.models.base import Adapter, Overlap, pickled_size
 from skprune.models.inputs import Inputs, sklearn_inputs
-from skprune.models.members import trees_saw_every_row
+from skprune.models.overlap import trees_saw_every_row
 from skprune.models.sklearn_trees import Leaves, flatten, plain_trees
 from skprune.trees.flat import Trees
 

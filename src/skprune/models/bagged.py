@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from joblib import effective_n_jobs
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from skprune._base.threads import thread_map
@@ -19,7 +20,7 @@ from skprune.data.pool import BLOCK_CELLS, LazyRows, Pool
 from skprune.data.rows import count_rows, take_rows
 from skprune.data.target import Target
 from skprune.models import sklearn_trees
-from skprune.models.base import Adapter, Holds, Overlap, pickled_size
+from skprune.models.base import Adapter, Holds, Overlap, pickled_size, target_by_target
 from skprune.models.inputs import Inputs, sklearn_inputs
 from skprune.models.nodes import each_tree, with_cover
 from skprune.models.overlap import overlap_of_members, overlap_of_trees
@@ -56,16 +57,9 @@ class BaggedAdapter(Adapter):
         self.model.estimators_ = list(model.estimators_)
         self.model.verbose = 0
         self._verbose = model.verbose
+        self.n_targets = int(getattr(model, "n_outputs_", 1))
         criterion = getattr(model.estimators_[0], "criterion", "")
-        self.loss_name = _CRITERIA.get(criterion) if self.classes is None else "log_loss"
-
-    @property
-    def n_targets(self) -> int:
-        return int(getattr(self.model, "n_outputs_", 1))
-
-    @property
-    def classes(self) -> Array | None:
-        return super().classes if self.n_targets == 1 else None
+        self.loss_name = _CRITERIA.get(criterion) if not is_classifier(model) else "log_loss"
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -103,7 +97,8 @@ class BaggedAdapter(Adapter):
 
     def bags(self) -> Iterator[Array] | None:
         """Each member's draw of the training rows, or None if the model no longer knows them."""
-        if not hasattr(self.model, "_sample_weight"):
+        # From scikit-learn 1.8 the draws depend on the rows' weights, which a subset has dropped.
+        if not hasattr(self.subset([0]), "estimators_samples_"):
             return None
         return (self.subset([j]).estimators_samples_[0] for j in range(self.n_members))
 
@@ -112,7 +107,8 @@ class BaggedAdapter(Adapter):
         """Each tree's prediction at each node: values, probabilities or, if all are sure, votes."""
         assert self.trees is not None
         if self.classes is None:
-            return [tree.value[:, 0, 0] for tree in self.trees]
+            tables = [sklearn_trees.target_values(self.model, tree) for tree in self.trees]
+            return [table if self.n_targets > 1 else table[:, 0] for table in tables]
         tables = [
             self.spread_over_classes(member, tree.value[:, 0])
             for member, tree in zip(self.model.estimators_, self.trees, strict=True)
@@ -134,14 +130,11 @@ class BaggedAdapter(Adapter):
         return spread
 
     def read(self, X: Any) -> Pool:
-        if self.n_targets > 1:
-            raise ValueError(
-                f"This {type(self.model).__name__} is multi-output ({self.n_targets} targets), "
-                "which skprune.prune does not support. Use skprune.compress."
-            )
         table = self.node_predictions[0]
         shape = (self.n_members, count_rows(X), *table.shape[1:])
         predictions = LazyRows(shape, partial(self._read_trees, X))
+        if self.n_targets > 1:
+            predictions = target_by_target(predictions, self.n_targets)
         if self.classes is None:
             return Pool(predictions, "values")
         return Pool(predictions, "votes" if table.ndim == 1 else "probabilities", self.classes)
@@ -206,7 +199,8 @@ class BaggedAdapter(Adapter):
     @property
     def holds(self) -> Holds | None:
         fits = 0 < self.inputs.n_categories.max() <= sklearn_trees.MOST_CATEGORIES
-        return None if self.trees is None else Holds(categories=bool(fits))
+        several_labels = self.n_targets > 1 and is_classifier(self.model)  # log-odds have no form
+        return None if self.trees is None or several_labels else Holds(categories=bool(fits))
 
     def write_trees(self, trees: Trees) -> Any:
         """Summed log-odds cannot be a mean of probabilities, so they come back `sharpened`."""
@@ -239,7 +233,20 @@ class BaggedAdapter(Adapter):
         if self.trees is None:
             return overlap_of_members(pool, target, n_trained, self.bags)
         leaves = partial(self.each_trees_leaves, X)
-        return overlap_of_trees(self.trees, leaves, pool, target, n_trained, self.bags)
+        if self.n_targets == 1:
+            return overlap_of_trees(self.trees, leaves, pool, target, n_trained, self.bags)
+        first = slice(None, None, self.n_targets)
+        found = overlap_of_trees(
+            self.trees,
+            leaves,
+            pool.take(np.arange(pool.n_rows)[first]),
+            target.take(first),
+            n_trained,
+            self.bags,
+        )
+        if found is None or found.out_of_bag is None:
+            return found
+        return Overlap(target_by_target(found.out_of_bag, self.n_targets))
 
     def member_nodes(self) -> Array | None:
         return None if self.trees is None else np.array([tree.node_count for tree in self.trees])

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from skprune._base.typing import Array
+from skprune._base.typing import Array, Rows
+from skprune.data.lazy import as_indices, read_rows
 from skprune.data.pool import LazyRows, Pool
 from skprune.data.rows import count_rows
 from skprune.data.target import Target
@@ -52,12 +53,15 @@ class Holds:
         Where each feature sends NaN, if that is fixed. The other way costs copies of subtrees.
     one_hot : bool
         Whether a set is stored as a chain of splits, each of one code against the rest.
+    one_tree : bool
+        Whether the model keeps its class only when it is given a single tree.
     """
 
     missing: bool = True
     categories: bool = True
     missing_left: Array | None = None
     one_hot: bool = False
+    one_tree: bool = False
 
 
 class Adapter(ABC):
@@ -79,6 +83,9 @@ class Adapter(ABC):
     quantile: float | None = None
     #: For a model that predicts with rounds past its best, how many lead up to that one.
     best_round: int | None = None
+    #: How many targets, labels or quantiles it predicts. With several, `classes` is None, and each
+    #: row of a table is that many rows of a pool, one after the other.
+    n_targets = 1
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -96,7 +103,7 @@ class Adapter(ABC):
     def classes(self) -> Array | None:
         """The labels, in the order of the model's probabilities, or None for regression."""
         classes = getattr(self.model, "classes_", None)
-        return None if classes is None else np.asarray(classes)
+        return None if classes is None or self.n_targets > 1 else np.asarray(classes)
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -134,7 +141,9 @@ class Adapter(ABC):
         """Whether the model's own output on `X` is what a pool's `combine` gave."""
         if self.classes is None:
             slack = self.precision * np.abs(combined).max()
-            return np.allclose(self.predict(X).ravel(), combined.ravel(), rtol=0, atol=slack)
+            several = self.n_targets > 1 and (shares := self.predict_proba(X)) is not None
+            values = label_shares(shares) if several else self.predict(X)
+            return np.allclose(values.ravel(), combined.ravel(), rtol=0, atol=slack)
         probabilities = self.predict_proba(X)
         if probabilities is not None:
             return np.allclose(probabilities, combined, rtol=0, atol=self.precision)
@@ -228,6 +237,26 @@ class Adapter(ABC):
         """Each member's time to predict rows like `X`, in any unit."""
         nodes = self.member_nodes()
         return np.ones(self.n_members) if nodes is None else 1 + np.log2(nodes)
+
+
+def label_shares(probabilities: Any) -> Array:
+    """Each label's probability, as (rows, labels). scikit-learn gives a table for each label."""
+    if isinstance(probabilities, list):
+        return np.column_stack([own[:, -1] for own in probabilities])
+    return np.asarray(probabilities)
+
+
+def target_by_target(source: Array | LazyRows, n_targets: int) -> LazyRows:
+    """(members, rows * targets, ...) from (members, rows, targets, ...) or (members, rows)."""
+    n_members, n_rows, *rest = source.shape
+
+    def read(rows: Rows) -> Array:
+        own, targets = np.divmod(as_indices(rows, n_rows * n_targets), n_targets)
+        distinct, which = np.unique(own, return_inverse=True)
+        block = read_rows(source, distinct)
+        return np.ascontiguousarray(block[:, which, targets] if rest else block[:, which])
+
+    return LazyRows((n_members, n_rows * n_targets, *rest[1:]), read)
 
 
 class _ByteCounter:

@@ -77,6 +77,8 @@ class Inputs:
         A number that counts as missing, as NaN does.
     absent : float
         What a cell that a sparse matrix leaves out counts as.
+    obstacle : str
+        Why the words of its categories cannot be told from the model, if they cannot.
     """
 
     names: list[str] | None
@@ -85,6 +87,7 @@ class Inputs:
     dtype: type[np.float32] | type[np.float64] = np.float64
     stand_in: float = np.nan
     absent: float = 0.0
+    obstacle: str = ""
 
     @property
     def n_categories(self) -> Array:

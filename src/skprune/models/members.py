@@ -1,6 +1,5 @@
 """What can be learnt of a member that may be any fitted model: its size, and its training rows."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,34 +8,25 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import check_array
 
 from skprune._base.typing import Array
 from skprune.data.labels import encode
-from skprune.data.pool import Pool
 from skprune.data.rows import count_rows, spread_rows, take_rows
 from skprune.data.target import Target
 from skprune.models.aligned import original
 from skprune.models.base import Adapter
-from skprune.models.overlap import covers, overlap_of_trees
 from skprune.models.registry import adapt
 from skprune.models.wrappers import Unwrapped, unwrap
 
-TREES = DecisionTreeClassifier, DecisionTreeRegressor
-
 _PROBED_ROWS = 200
-# A coincidence is ruled out once its chance is below e to the minus this.
-_LEAST_SURPRISE = 14
 # Rounding alone leaves a training mean this close to the recorded one, in standard deviations.
 _ROUNDING = 1e-6
 
 
 def count_nodes(member: Any) -> int | None:
     """The tree nodes in a tree or an ensemble of trees, or None for any other model."""
-    wrapped, adapter = _opened(member)
-    if isinstance(wrapped.ensemble, TREES):
-        return int(wrapped.ensemble.tree_.node_count)
+    _, adapter = _opened(member)
     return None if adapter is None else adapter.n_nodes()
 
 
@@ -60,8 +50,6 @@ def was_trained_on(member: Any, X: Any, target: Target) -> bool:
         X = step.transform(X)
     if adapter is not None:
         return wrapped.find_overlap(adapter, X, adapter.read(X), target) is not None
-    if isinstance(model, TREES):
-        return _tree_saw(model, X, target)
     if isinstance(model, KNeighborsClassifier | KNeighborsRegressor):
         return _neighbours_saw(model, X)
     if isinstance(model, SVC | SVR | NuSVC | NuSVR):
@@ -76,23 +64,6 @@ def was_trained_on(member: Any, X: Any, target: Target) -> bool:
         inexact = residuals.std() > _ROUNDING * target.values.std()
         return bool(inexact and abs(residuals.mean()) < 1e-10 * residuals.std())
     return False
-
-
-def trees_saw_every_row(trees: Iterable[Any], leaves: Iterable[Array]) -> bool:
-    """Whether the rows hold all those of `tree_` objects that were each grown on all of them."""
-    # Boosting grows the same stump again and again, which is no new evidence.
-    counts = {}
-    for tree, own in zip(trees, leaves, strict=True):
-        recorded = np.where(tree.children_left < 0, tree.n_node_samples, 0)
-        arrived = np.bincount(own, minlength=len(recorded))
-        if (arrived < recorded).any():
-            return False
-        counts[recorded.tobytes()] = recorded, own, np.array_equal(arrived, recorded)
-    if all(exact for _, _, exact in counts.values()):
-        # Two samples' counts in a leaf of r rows agree with a chance near 1 / sqrt(4 pi r).
-        free = [np.sort(recorded[recorded > 0])[:-1] for recorded, _, _ in counts.values()]
-        return bool(np.log(4 * np.pi * np.concatenate(free)).sum() / 2 > _LEAST_SURPRISE)
-    return covers((each[:2] for each in counts.values()), same_size=False)
 
 
 def _opened(member: Any) -> tuple[Unwrapped, Adapter | None]:
@@ -123,19 +94,6 @@ def _has_means(X: Any, n_rows: float, means: Array, variances: Array) -> bool:
     telling = np.abs(means * n_rows - np.round(means * n_rows)) > 1e-3
     close = np.abs(found - means) <= _ROUNDING * np.sqrt(variances)
     return bool(close.all() and (telling.any() or len(np.unique(means)) >= 5))
-
-
-def _tree_saw(model: Any, X: Any, target: Target) -> bool:
-    tree, leaves = model.tree_, model.apply(X)
-    if trees_saw_every_row([tree], [leaves]):
-        return True
-    values = tree.value[leaves, 0][None]
-    if target.classes is None:
-        pool = Pool(values[:, :, 0], "values")
-    else:
-        pool = Pool(values, "probabilities", target.classes)
-    found = overlap_of_trees([tree], lambda: iter([leaves]), pool, target, None, lambda: None)
-    return found is not None
 
 
 def _neighbours_saw(model: Any, X: Any) -> bool:

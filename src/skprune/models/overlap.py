@@ -36,6 +36,8 @@ _MOST_DISPERSION = 0.9
 _MOST_ROWS_TESTED, _MOST_ROWS_TRACED = 2000, 64
 _MOST_TRACED_MEMBERS, _MOST_TRACED_CELLS = 128, 2**25
 _LEAST_TRACED, _LEAST_Z_SCORE = 4, 5
+# A coincidence is ruled out once its chance is below e to the minus this.
+_LEAST_SURPRISE = 14
 
 _ONLY_SOME = "they are not the whole training set, so it is not known which member saw which"
 _NO_BOOTSTRAP = "every member was trained on nearly all of them (as with bootstrap=False)"
@@ -102,6 +104,23 @@ def covers(trees: Iterable[tuple[Array, Array]], same_size: bool) -> bool:
     if same_size and strayed < _MOST_DISPERSION * freedom:
         return True
     return short >= max(_LEAST_SHORT_LEAVES, _LEAST_SHORT_PER_TREE * n_trees)
+
+
+def trees_saw_every_row(trees: Iterable[Any], leaves: Iterable[Array]) -> bool:
+    """Whether the rows hold all those of `tree_` objects that were each grown on all of them."""
+    # Boosting grows the same stump again and again, which is no new evidence.
+    counts = {}
+    for tree, own in zip(trees, leaves, strict=True):
+        recorded = np.where(tree.children_left < 0, tree.n_node_samples, 0)
+        arrived = np.bincount(own, minlength=len(recorded))
+        if (arrived < recorded).any():
+            return False
+        counts[recorded.tobytes()] = recorded, own, np.array_equal(arrived, recorded)
+    if all(exact for _, _, exact in counts.values()):
+        # Two samples' counts in a leaf of r rows agree with a chance near 1 / sqrt(4 pi r).
+        free = [np.sort(recorded[recorded > 0])[:-1] for recorded, _, _ in counts.values()]
+        return bool(np.log(4 * np.pi * np.concatenate(free)).sum() / 2 > _LEAST_SURPRISE)
+    return covers((each[:2] for each in counts.values()), same_size=False)
 
 
 def _sample(pool: Pool) -> Array:

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import IsolationForest
 
 from skprune._base.optional import is_from
 from skprune._base.typing import Array
 from skprune.data.rows import count_rows
+from skprune.models.base import label_shares
 from skprune.models.inputs import by_name, names_of
 from skprune.models.registry import adapt
+from skprune.models.wrappers import unwrap
 
 
 class Predictor:
@@ -39,7 +43,12 @@ class Predictor:
         classes = self._asked.classes if _is_bare(model) else getattr(self.model, "classes_", None)
         # CatBoost's regressors have no classes, and several targets have a list each.
         single = classes is not None and len(classes) and np.ndim(classes[0]) == 0
-        self.classes = np.asarray(classes) if single else None
+        core = _core(self.model)
+        self._scores_rows = isinstance(core, IsolationForest)
+        self._several_labels = _has_several_labels(core) and hasattr(self._asked, "predict_proba")
+        custom = is_from(core, "lightgbm", "LGBMClassifier") and callable(core.objective)
+        has_classes = single and not (_has_several_labels(core) or custom)
+        self.classes = np.asarray(classes) if has_classes else None
         self.has_probabilities = self.classes is not None and hasattr(self._asked, "predict_proba")
         self._names = names_of(self.model)
 
@@ -55,8 +64,10 @@ class Predictor:
         return predicted[:, 0] if predicted.shape[1:] == (1,) else predicted
 
     def output(self, X: Any) -> Array:
-        """Probabilities of shape (rows, classes), or values."""
-        if self.has_probabilities:
+        """Probabilities of shape (rows, classes) or (rows, labels), or values or outlier scores."""
+        if self._scores_rows:
+            return self._ask("score_samples", X)
+        if self.has_probabilities or self._several_labels:
             return self._ask("predict_proba", X).astype(np.float64)
         if self.classes is not None:
             return (self.predict(X)[:, None] == self.classes).astype(np.float64)
@@ -65,13 +76,36 @@ class Predictor:
     def _ask(self, method: str, X: Any) -> Array:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")
-            answer = np.asarray(getattr(self._asked, method)(by_name(X, self._names)))
+            answer = getattr(self._asked, method)(by_name(X, self._names))
+        answer = label_shares(answer) if self._several_labels else answer
+        answer = np.asarray(answer.toarray() if hasattr(answer, "toarray") else answer)
         if answer.shape[:1] != (count_rows(X),):
             raise ValueError(
                 f"The model's {method} gave shape {answer.shape} for {count_rows(X)} rows, but "
                 "must give one answer for each row."
             )
         return answer
+
+
+def _core(model: Any) -> Any:
+    try:
+        return unwrap(model).ensemble
+    except (TypeError, ValueError):  # a wrapper that cannot be rebuilt still predicts
+        return model
+
+
+def _has_several_labels(model: Any) -> bool:
+    """Whether a classifier answers several questions of yes or no."""
+    if is_from(model, "xgboost", "XGBClassifier"):
+        learner = json.loads(model.get_booster().save_config())["learner"]
+        return bool(learner["learner_model_param"]["num_target"] != "1")
+    if is_from(model, "catboost", "CatBoostClassifier"):
+        stated = json.loads(dict(model.get_metadata()).get("params", "{}"))
+        return stated.get("loss_function", {}).get("type") in ("MultiLogloss", "MultiCrossEntropy")
+    if isinstance(classes := getattr(model, "classes_", None), list) and np.ndim(classes[0]):
+        return all(len(own) == 2 for own in classes)
+    binarizer = getattr(model, "label_binarizer_", getattr(model, "_label_binarizer", None))
+    return getattr(binarizer, "y_type_", "") == "multilabel-indicator"
 
 
 def _is_bare(model: Any) -> bool:

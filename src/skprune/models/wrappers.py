@@ -10,6 +10,8 @@ import joblib
 import numpy as np
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import IsolationForest
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
@@ -18,11 +20,12 @@ from sklearn.utils.validation import check_is_fitted
 from skprune._base.typing import Array
 from skprune.data.pool import Pool
 from skprune.data.target import Target
-from skprune.models import calibration, training
+from skprune.models import calibration, decisions, isolation, training
 from skprune.models.base import Adapter, Overlap
 from skprune.models.inputs import by_name, names_of
 from skprune.models.registry import adapt
 
+_HOLDERS = FrozenEstimator, CalibratedClassifierCV, *decisions.THRESHOLDS
 # A search records its candidates here, and a candidate may be a fitted model.
 _SEARCH_RECORDS = ("param_grid", "param_distributions", "best_params_", "cv_results_")
 
@@ -49,6 +52,31 @@ class Unwrapped:
     def calibrated(self) -> bool:
         """Whether `rewrap` fits a calibrator, and so needs rows that the ensemble never saw."""
         return any(isinstance(layer, CalibratedClassifierCV) for layer in self.layers)
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether `rewrap` learns from rows: a calibrator, or the threshold of outliers."""
+        return self.calibrated or isinstance(self.ensemble, IsolationForest)
+
+    @property
+    def threshold(self) -> float | None:
+        """The second class's probability at which the label changes, if a wrapper sets that."""
+        own = [layer for layer in self.layers if isinstance(layer, decisions.THRESHOLDS)]
+        return decisions.threshold_of(own[0]) if own else None
+
+    def inner_target(self, y: Any) -> Any:
+        """`y` on the scale that the ensemble predicts."""
+        for layer in self.layers:
+            if isinstance(layer, TransformedTargetRegressor) and y is not None:
+                y = decisions.rescaled(layer, y, inwards=True)
+        return y
+
+    def outer_output(self, values: Array) -> Array:
+        """The ensemble's values on the scale that the whole model predicts."""
+        for layer in reversed(self.layers):
+            if isinstance(layer, TransformedTargetRegressor):
+                values = decisions.rescaled(layer, values, inwards=False)
+        return values
 
     @property
     def transformers(self) -> list[Any]:
@@ -85,7 +113,8 @@ class Unwrapped:
     def retrain(self, X: Any, target: Target, seed: int, n_jobs: int | None = None) -> Any:
         """A whole model like this one, with every step fitted again on these raw rows, or None.
 
-        A search keeps the settings that it chose. A calibrator is left out.
+        A search keeps the settings that it chose. Only pipelines are around it, so `target` is
+        on the ensemble's own scale.
         """
         return training.attempt(lambda: self._trained(X, target, seed, n_jobs))
 
@@ -116,6 +145,8 @@ class Unwrapped:
         A calibrator is refitted on `X` (as given by `transform`) and `y`, or without them is kept.
         """
         # `core` is `model` without its transformers, so it takes `X` as it is.
+        if isinstance(ensemble, IsolationForest) and X is not None:
+            ensemble = isolation.with_threshold(self.ensemble, ensemble, X)
         model = core = ensemble
         for layer in reversed(self.layers):
             if isinstance(layer, FrozenEstimator):
@@ -126,19 +157,28 @@ class Unwrapped:
                 rows = X, y, sample_weight
                 core = layer if X is None else calibration.refitted(layer, core, *rows)
                 model = calibration.around(core, model)
+            elif isinstance(layer, decisions.THRESHOLDS):
+                model = decisions.with_classifier(layer, model)
+            elif isinstance(layer, TransformedTargetRegressor):
+                model = decisions.with_regressor(layer, model)
             else:
                 model = _with_best(layer, model)
         return model
 
 
 def unwrap(model: Any) -> Unwrapped:
-    """Find the ensemble inside pipelines, searches, frozen models and calibrators, in any order."""
+    """Find the ensemble inside any of the wrappers that we know, nested in any order."""
     if isinstance(model, FrozenEstimator):
         layer, inside = FrozenEstimator(model.estimator), unwrap(model.estimator)
     elif isinstance(model, Pipeline):
         layer, inside = _with_steps(model, model.steps[-1][1]), unwrap(model.steps[-1][1])
     elif isinstance(model, CalibratedClassifierCV):
         layer, inside = copy(model), _inside_calibrator(model)
+    elif isinstance(model, decisions.THRESHOLDS):
+        layer, inside = copy(model), unwrap(decisions.classifier_in(model))
+    elif isinstance(model, TransformedTargetRegressor):
+        check_is_fitted(model)
+        layer, inside = copy(model), unwrap(model.regressor_)
     elif _is_search(model):
         layer, inside = copy(model), unwrap(_best_of(model))
     elif hasattr(model, "_native_model"):
@@ -153,7 +193,9 @@ def innermost(model: Any) -> Any:
     while True:
         if isinstance(model, Pipeline):
             model = model.steps[-1][1]
-        elif isinstance(model, FrozenEstimator | CalibratedClassifierCV) or _is_search(model):
+        elif isinstance(model, TransformedTargetRegressor):
+            model = model.regressor
+        elif isinstance(model, _HOLDERS) or _is_search(model):
             model = model.estimator
         else:
             return model

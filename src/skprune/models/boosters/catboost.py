@@ -87,7 +87,7 @@ class CatBoostAdapter(NativeOrWrapped):
         trees.category_sets[trees.category_set[on_sets], rest] = True
         self.trees, self.labels = trees, np.asarray(model.classes_)
         if link == "softmax" and len(self.labels) != len(self.trees.offset):
-            raise self.unsupported("has classes that it was not trained on (classes_count)")
+            self.variant = "has classes that it was not trained on (classes_count)"
 
     @classmethod
     def accepts(cls, model: Any) -> bool:
@@ -96,30 +96,32 @@ class CatBoostAdapter(NativeOrWrapped):
     def _link(self, described: dict[str, Any]) -> Link:
         loss, options = described.get("type", "unknown"), described.get("params", {})
         if loss not in _LOSSES:
-            raise self.unsupported(f"has the loss function {loss!r}")
+            self.variant = f"has the loss function {loss!r}"
+            return "identity"
         link, loss_name = _LOSSES[loss]
         quantile = float(options.get("alpha", 0.5)) if loss in ("Quantile", "Expectile") else None
         self.trained_on(loss_name, quantile)
         # Only a regressor that knows its loss applies the exponent. Others give raw scores.
         named = self.given.get("loss_function", self.given.get("objective"))
         if link == "exp" and not (named and is_from(self.model, "catboost", "CatBoostRegressor")):
-            raise self.unsupported(
-                f"predicts the logarithm of its {loss} mean",
-                f"Load it into a CatBoostRegressor with loss_function={loss!r}.",
+            self.variant = (
+                f"predicts the logarithm of its mean, as any but a CatBoostRegressor with "
+                f"loss_function={loss!r} does"
             )
+            return "identity"
         labels = is_from(self.model, "catboost", "CatBoostClassifier")
         return "sigmoid" if labels and loss_name is None else link
 
     @property
     def classes(self) -> Array | None:
-        if self.trees.link == "softmax":
+        if self.trees.link == "softmax" or (self.variant and len(self.labels)):
             return self.labels
         if self.trees.link != "sigmoid" or len(self.trees.offset) > 1:
             return None
         return self.labels if len(self.labels) else np.arange(2)
 
     def output(self, X: Any) -> Array:
-        if self.trees.link in ("sigmoid", "softmax"):
+        if self.classes is not None or self.trees.link == "sigmoid":
             return self.model.predict(X, prediction_type="Probability")
         return self.model.predict(X)
 
@@ -180,8 +182,9 @@ class CatBoostAdapter(NativeOrWrapped):
         return training.fitted(twin, X, target)
 
     @property
-    def holds(self) -> Holds:
-        return Holds(missing=False, missing_left=self.columns.missing_left(), one_hot=True)
+    def holds(self) -> Holds | None:
+        own = Holds(missing=False, missing_left=self.columns.missing_left(), one_hot=True)
+        return None if self.variant else own
 
     def write(self, trees: Trees) -> Any:
         rest_right = ~forms.last_code_left(trees)

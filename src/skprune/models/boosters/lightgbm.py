@@ -47,6 +47,10 @@ _OBJECTIVES: dict[str, tuple[Link, str | None]] = {
     "gamma": ("exp", "gamma"),
     "tweedie": ("exp", "tweedie"),
 }
+_UNPLACED = (
+    "This LightGBM model does not record which columns its categories belong to, as happens with "
+    "ordered ones."
+)
 _END_OF_TREES = "\nend of trees"
 # The bits of `decision_type`.
 _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
@@ -69,8 +73,8 @@ class LightGBMAdapter(NativeOrWrapped):
         link, self.steepness = self._link(settings.get("objective", "custom"))
         if not stored:
             raise self.unsupported("has no trees", "Train it for at least one round.")
-        if any(tree.get("is_linear") == "1" for tree in stored):
-            raise self.unsupported("has linear trees (linear_tree=True)")
+        self.linear = any(tree.get("is_linear") == "1" for tree in stored)
+        self.variant = "has linear trees (linear_tree=True)" if self.linear else self.variant
         self.averaged = "average_output" in settings
         width = int(settings["num_tree_per_iteration"])
         scale = self._scale(len(stored) // width)
@@ -94,15 +98,15 @@ class LightGBMAdapter(NativeOrWrapped):
         """The link, and what scores are multiplied by before it."""
         name, *options = objective.split()
         link, loss_name = _OBJECTIVES.get(name, (None, None))
-        if "sqrt" in options:
-            raise self.unsupported("squares its scores (reg_sqrt=True)")
         labels = self.wrapped and is_classifier(self.model)
         if (
             link is None
             or (labels and link not in ("sigmoid", "softmax") and name != "custom")
             or (self.wrapped and not labels and link == "softmax")
         ):
-            raise self.unsupported(f"has the objective {name!r}")
+            link, self.variant = "identity", f"has the objective {name!r}"
+        if "sqrt" in options:
+            options, self.variant = [], "squares its scores (reg_sqrt=True)"
         alpha = self._stated("alpha") if name == "quantile" else ""
         self.trained_on(loss_name, float(alpha) if alpha else None)
         return link, float(dict(option.split(":") for option in options).get("sigmoid", 1))
@@ -130,7 +134,13 @@ class LightGBMAdapter(NativeOrWrapped):
             for j in places
         }
         zero = 0.0 if self.zero_is_missing else np.nan
-        return Inputs(stored_names(self.booster), len(ranges), categories, np.float64, zero)
+        inputs = Inputs(stored_names(self.booster), len(ranges), categories, np.float64, zero)
+        return replace(inputs, obstacle=_UNPLACED if lists and not labels else "")
+
+    def read_trees(self) -> Trees:
+        if self.linear:
+            raise TypeError(f"This {type(self.model).__name__} {self.variant}, not plain ones.")
+        return self.trees
 
     def cells(self, X: Any) -> Any:
         X = as_pandas(X)

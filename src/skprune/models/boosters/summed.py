@@ -19,7 +19,7 @@ from skprune.data.pool import LazyRows, Pool
 from skprune.data.rows import count_rows, take_rows
 from skprune.data.target import Target
 from skprune.losses.links import apply_link
-from skprune.models.base import Adapter, Holds, Overlap
+from skprune.models.base import Adapter, Holds, Overlap, target_by_target
 from skprune.models.boosters.overlap import Record, is_training_set
 from skprune.models.inputs import by_name
 from skprune.models.nodes import breadth_first
@@ -39,6 +39,8 @@ class BoosterAdapter(Adapter):
     trees: Trees
     #: How many of the first trees' records the test for training rows uses.
     n_trees_tested = 200
+    #: What the model has that keeps it from being rebuilt. Its trees are then a plain sum.
+    variant = ""
     _held: tuple[Any, Array] | None = None  # some rows, and their leaves
 
     @abstractmethod
@@ -74,15 +76,23 @@ class BoosterAdapter(Adapter):
             + (advice or "Train it without that, or keep it as it is.")
         )
 
+    def _check_rebuilt(self) -> None:
+        if self.variant:
+            raise self.unsupported(self.variant, "Pass into= to skprune.compress, or keep it.")
+
+    @property
+    def n_targets(self) -> int:  # type: ignore[override]
+        return 1 if self.trees.link == "softmax" or self.variant else len(self.trees.offset)
+
     @property
     def n_members(self) -> int:
         return int(self.trees.member.max()) + 1
 
     @property
     def classes(self) -> Array | None:
-        if self.trees.link != "softmax" and len(self.trees.offset) > 1:
+        if self.n_targets > 1 or (self.trees.link == "identity" and not self.variant):
             return None
-        if hasattr(self.model, "__sklearn_tags__") and self.trees.link != "identity":
+        if hasattr(self.model, "__sklearn_tags__"):
             return super().classes if is_classifier(self.model) else None
         counts = {"sigmoid": 2, "softmax": len(self.trees.offset)}
         return np.arange(counts[self.trees.link]) if self.trees.link in counts else None
@@ -114,8 +124,8 @@ class BoosterAdapter(Adapter):
             return self
         narrow = np.min_scalar_type(self.trees.n_nodes)
         leaves = LazyRows(shape, lambda rows: self._leaves_at(X, rows).astype(narrow))
-        holder = copy(self)
-        holder._held = X, read_whole(leaves, list(self.read(X).blocks()), self.n_jobs)
+        holder, blocks = copy(self), list(Pool(leaves, "values").blocks())
+        holder._held = X, read_whole(leaves, blocks, self.n_jobs)
         return holder
 
     def _leaves_at(self, X: Any, rows: Rows) -> Array:
@@ -125,9 +135,10 @@ class BoosterAdapter(Adapter):
 
     @property
     def holds(self) -> Holds | None:
-        return Holds()
+        return None if self.variant else Holds()
 
     def write_trees(self, trees: Trees) -> Any:
+        self._check_rebuilt()
         own = self.trees
         if trees.n_features != own.n_features:
             raise ValueError(f"The trees take {trees.n_features} features, not {own.n_features}.")
@@ -135,14 +146,16 @@ class BoosterAdapter(Adapter):
         return self.write(forms.with_sets(trees, own.n_categories))
 
     def read(self, X: Any) -> Pool:
+        self._check_rebuilt()
         shape = (self.n_members, count_rows(X), len(self.trees.offset))
         classes = self.classes
-        if classes is None and shape[2] > 1:
-            raise self.unsupported("is multi-output", "Fit and prune one model for each target.")
         linked = _values if classes is None else apply_link
         link = None if self.trees.link == "identity" else partial(linked, self.trees.link)
-        rounds = LazyRows(shape, partial(self._read_rounds, X))
-        return Pool(rounds, "scores", classes, offset=self.offsets(X), link=link)
+        rounds, offsets = LazyRows(shape, partial(self._read_rounds, X)), self.offsets(X)
+        if self.n_targets > 1:
+            wide = LazyRows((*shape, 1), lambda rows: self._read_rounds(X, rows)[..., None])
+            rounds, offsets = target_by_target(wide, self.n_targets), offsets.reshape(-1, 1)
+        return Pool(rounds, "scores", classes, offset=offsets, link=link)
 
     def _read_rounds(self, X: Any, rows: Rows) -> Array:
         trees, leaves = self.trees, self._leaves_at(X, rows)
@@ -158,7 +171,10 @@ class BoosterAdapter(Adapter):
         return self.write_trees(breadth_first(weighted, np.flatnonzero(own)))
 
     def find_overlap(self, X: Any, pool: Pool, target: Target) -> Overlap | None:
-        trees, offsets = self.trees, np.asarray(pool.offset)
+        trees, offsets = self.trees, np.asarray(pool.offset).reshape(count_rows(X), -1)
+        if self.n_targets > 1:
+            first = np.arange(0, pool.n_rows, self.n_targets)
+            pool, target = pool.take(first), target.take(first)
         n_trees = min(trees.n_trees, self.n_trees_tested)
         nodes, cell = np.unique(self.recorded_in[: trees.bounds[n_trees]], return_inverse=True)
         counted = np.bincount(cell, trees.left[: len(cell)] < 0) > 0

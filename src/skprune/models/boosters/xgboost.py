@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from copy import copy, deepcopy
-from itertools import chain, pairwise
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from skprune.data.target import Target
 from skprune.losses.links import Link, apply_link
 from skprune.models import constraints
 from skprune.models.boosters.summed import NativeOrWrapped
+from skprune.models.boosters.xgboost_names import are_stored, labels_in
 from skprune.models.inputs import Categories, Inputs, as_pandas, category_columns, with_codes
 from skprune.models.nodes import Tree, as_rounds, flatten, with_cover
 from skprune.trees import forms
@@ -41,9 +43,13 @@ _OBJECTIVES: dict[str, tuple[Link, str]] = {
     "reg:gamma": ("exp", "gamma"),
     "reg:tweedie": ("exp", "tweedie"),
 }
+# These are read, but their labels are not what they predict.
+_SURVIVAL = "survival:cox", "survival:aft"
+_UNNAMED = (
+    "This XGBoost model has categorical features, but has not stored their categories, as XGBoost "
+    "3.1 and later do for a data frame."
+)
 _CONSTRAINTS = "monotone_constraints", "interaction_constraints"
-#: Stands for each character of a category's name that XGBoost did not store.
-LOST = "\ufffd"
 _NO_PARENT, _LARGEST = 2**31 - 1, float(np.finfo(np.float32).max)
 
 
@@ -60,7 +66,7 @@ class XGBoostAdapter(NativeOrWrapped):
         self.growth = grown.get("gbtree", grown).get("tree_train_param", {})
         learner = self.document["learner"]
         self.loss, shape = learner["objective"]["name"], learner["learner_model_param"]
-        self._refuse_variants(learner)
+        link, loss_name = self._link(learner)
         forest = _forest(learner)
         n_rounds = len(forest["iteration_indptr"]) - 1
         # After early stopping a wrapper predicts up to the best round, and a Booster with all.
@@ -72,7 +78,6 @@ class XGBoostAdapter(NativeOrWrapped):
         if not stored:
             raise self.unsupported("has no trees", "Train it for at least one round.")
         scales = _dart_holder(learner).get("weight_drop", [1.0] * len(stored))
-        link, loss_name = _OBJECTIVES[self.loss]
         self.side_by_side = int(forest["gbtree_model_param"]["num_parallel_tree"])
         alphas = learner["objective"].get("quantile_loss_param", {}).get("quantile_alpha", "")
         alphas = [float(alpha) for alpha in alphas.strip("[](),").split(",") if alpha]
@@ -89,19 +94,20 @@ class XGBoostAdapter(NativeOrWrapped):
     def accepts(cls, model: Any) -> bool:
         return is_from(model, "xgboost", "Booster", "XGBModel")
 
-    def _refuse_variants(self, learner: dict[str, Any]) -> None:
+    def _link(self, learner: dict[str, Any]) -> tuple[Link, str | None]:
         if learner["gradient_booster"]["name"] == "gblinear":
             raise self.unsupported("is linear (booster='gblinear')", "It has no trees to drop.")
         if any(int(t["tree_param"]["size_leaf_vector"]) > 1 for t in _forest(learner)["trees"]):
-            raise self.unsupported("has vector leaves (multi_strategy='multi_output_tree')")
-        link, _ = _OBJECTIVES.get(self.loss, (None, None))
+            self.variant = "has vector leaves (multi_strategy='multi_output_tree')"
+        link, loss_name = _OBJECTIVES.get(self.loss, (None, None))
         labels = self.wrapped and is_classifier(self.model)
         if (
             link is None
             or (labels and link not in ("sigmoid", "softmax"))
             or (self.wrapped and not labels and link == "softmax")
         ):
-            raise self.unsupported(f"has the objective {self.loss!r}")
+            self.variant = f"has the objective {self.loss!r}"
+        return link or ("exp" if self.loss in _SURVIVAL else "identity"), loss_name
 
     @property
     def _names_of_categories(self) -> list[dict[str, Any]]:
@@ -116,12 +122,13 @@ class XGBoostAdapter(NativeOrWrapped):
                 known.setdefault(tree.feature[node], set()).update(codes.tolist())
         categories = {}
         for j, used in sorted(known.items()):
-            labels = _labels(stored[j], self.document["version"]) if stored else None
+            labels = labels_in(stored[j], self.document["version"]) if stored else None
             codes = np.array(sorted(used.union(range(len(labels or ())))), np.intp)
             categories[j] = Categories(codes, labels or None, has_rest=True)
         missing = self.model.missing if self.wrapped else None
         stand_in = np.nan if missing is None else missing
-        return Inputs(self.booster.feature_names, count, categories, np.float32, stand_in, np.nan)
+        inputs = Inputs(self.booster.feature_names, count, categories, np.float32, stand_in, np.nan)
+        return replace(inputs, obstacle=_UNNAMED if known and not stored else "")
 
     def cells(self, X: Any) -> Any:
         X, codes = as_pandas(X), {}
@@ -131,7 +138,7 @@ class XGBoostAdapter(NativeOrWrapped):
             if (
                 known
                 and known.labels
-                and not _same(column.categories, self._names_of_categories[j])
+                and not are_stored(column.categories, self._names_of_categories[j])
             ):
                 found = pd.Index(known.labels).get_indexer(column.categories)
                 codes[j] = np.append(np.where(found < 0, len(known.labels), found), -1)[codes[j]]
@@ -158,9 +165,8 @@ class XGBoostAdapter(NativeOrWrapped):
 
     def output(self, X: Any) -> Array:
         if self.wrapped:
-            return (
-                self.model.predict_proba(X) if is_classifier(self.model) else self.model.predict(X)
-            )
+            ask = self.model.predict_proba if is_classifier(self.model) else self.model.predict
+            return ask(X)
         if self.loss == "multi:softmax":
             return special.softmax(self.booster.predict(self._matrix(X), output_margin=True), 1)
         return self.booster.predict(self._matrix(X))
@@ -269,31 +275,6 @@ def _intercept(shape: dict[str, str], link: Link) -> Array:
     return np.broadcast_to(margin, max(int(shape["num_class"]), int(shape["num_target"])))
 
 
-def _labels(stored: dict[str, Any], version: list[int]) -> list[Any]:
-    """A feature's categories.
-
-    XGBoost 3.1 and 3.2 count the names' offsets in characters, and keep only that many bytes. So
-    where names have accents, the last ones are cut short.
-    """
-    if "offsets" not in stored:
-        return list(stored["values"])
-    text, spans = bytes(byte % 256 for byte in stored["values"]), pairwise(stored["offsets"])
-    if version >= [3, 3]:
-        return [text[start:end].decode(errors="replace") for start, end in spans]
-    letters = text.decode(errors="ignore").ljust(len(text), LOST)
-    labels = [letters[start:end] for start, end in spans]
-    return [label + LOST * at if LOST in label else label for at, label in enumerate(labels)]
-
-
-def _same(categories: Any, stored: dict[str, Any]) -> bool:
-    """Whether a frame has just the categories of training, as far as those were stored."""
-    if "offsets" not in stored or not all(isinstance(name, str) for name in categories):
-        return False
-    kept = bytes(byte % 256 for byte in stored["values"])
-    lengths = np.diff(stored["offsets"]).tolist()
-    return list(map(len, categories)) == lengths and "".join(categories).encode().startswith(kept)
-
-
 def _read_tree(tree: dict[str, Any], column: int, scale: float) -> Tree:
     conditions = np.array(tree["split_conditions"], np.float32)
     spans = zip(tree["categories_segments"], tree["categories_sizes"], strict=True)
@@ -302,6 +283,11 @@ def _read_tree(tree: dict[str, Any], column: int, scale: float) -> Tree:
     on_set = np.zeros(len(conditions), bool)
     on_set[tree["categories_nodes"]] = True
     left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
+    value = conditions.astype(np.float64)
+    if (width := int(tree["tree_param"]["size_leaf_vector"])) > 1:
+        # From 3.2, leaves are listed apart, and a leaf's right child is its place in the list.
+        value = np.reshape(tree.get("leaf_weights", tree["base_weights"]), (-1, width))
+        value = value[np.where(left < 0, right, 0)] if "leaf_weights" in tree else value
     with np.errstate(under="ignore"):
         threshold = np.nextafter(conditions, np.float32(-np.inf))
     return Tree(
@@ -311,8 +297,8 @@ def _read_tree(tree: dict[str, Any], column: int, scale: float) -> Tree:
         tree["split_indices"],
         threshold,
         on_set ^ np.array(tree["default_left"], bool),
-        conditions.astype(np.float64) * scale,
-        tree["sum_hessian"],
+        value * scale,
+        tree.get("sum_hessian", np.ones(len(left))),
         dict(zip(tree["categories_nodes"], sets, strict=True)),
     )
 
