@@ -28,6 +28,7 @@ def main():
             repeats=args.repeats,
             methods=METHODS,
             pool=pool,
+            learner="pruned_tree",
             n_jobs=args.jobs,
         )
         summary = study.compare(reference="sdp")[["mean", "rank_sum", "wins", "sign_p"]]

@@ -212,7 +212,7 @@ def test_openml_sets_come_through_scikit_learn(tmp_path, monkeypatch):
         ({"repeats": 0}, "repeats must be"),
         ({"sweep": [1]}, "members must be"),
         ({"pool": "forest"}, "random_forest"),
-        ({"learner": "c45"}, "Unknown learner"),
+        ({"learner": "c46"}, "Unknown learner"),
         ({"learner": LinearRegression()}, "classifier"),
         ({"learner": make_pipeline(FunctionTransformer(lambda X: X), Fussy())}, "must pickle"),
         ({"random_state": None}, "random_state must be"),

@@ -52,8 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     protocol.add_argument(
         "--learner",
-        default="pruned_tree",
-        help="pruned_tree (default), tree, stump, c50, or a class such as sklearn.svm.SVC",
+        help="c45 (default), pruned_tree, tree, stump, c50, or a class such as sklearn.svm.SVC",
     )
     protocol.add_argument(
         "--learner-params", metavar="JSON", help="settings for that class, such as '{\"C\": 10}'"
@@ -124,8 +123,8 @@ def _sweep(words: list[str] | None, members: int) -> list[int]:
     return list(map(int, sizes))
 
 
-def _learner(name: str, params: str | None) -> Any:
-    if "." not in name:
+def _learner(name: str | None, params: str | None) -> Any:
+    if name is None or "." not in name:
         if params is not None:
             raise ValueError(
                 "--learner-params needs a class as --learner, such as "

@@ -5,6 +5,7 @@ stops at the first member that makes no training error, which a deep tree does a
 """
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -15,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skprune._base.typing import Array, Rows
 from skprune.data.pool import Pool
+from skprune.study._c45 import C45Classifier
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +31,25 @@ class Member:
         if _is_plain_tree(self.model):
             tree = self.model.tree_
             return self.model.classes_[tree.value[:, 0].argmax(axis=1)][tree.apply(X)]
+        if isinstance(self.model, CodedC45):
+            return self.model._shares(X).argmax(axis=1)
         return np.asarray(self.model.predict(X[:, self.columns])).reshape(len(X)).astype(np.intp)
 
     @property
     def n_nodes(self) -> float:
-        return getattr(getattr(self.model, "tree_", None), "node_count", np.nan)
+        own = getattr(self.model, "n_nodes_", np.nan)
+        return getattr(getattr(self.model, "tree_", None), "node_count", own)
+
+
+class CodedC45(C45Classifier):
+    """C4.5 on a data set's own codes, which need no checks and no copy for each repeated row."""
+
+    def __init__(self, tree: C45Classifier, values: Array, nominal: Array, n_classes: int) -> None:
+        super().__init__(tree.confidence, min_samples_leaf=tree.min_samples_leaf)
+        self._n_values = np.where(nominal, np.fmax.reduce(values, initial=0) + 1, 0).astype(
+            np.int64
+        )
+        self.classes_ = np.arange(n_classes)
 
 
 @dataclass(frozen=True)
@@ -57,6 +73,9 @@ def _is_plain_tree(learner: Any) -> bool:
 
 def _fit(learner: Any, X: Array, y: Array, rows: Array, rng: np.random.Generator) -> Any:
     """A copy of the learner, fitted on the sample `rows`."""
+    if isinstance(learner, CodedC45):
+        counts = np.bincount(rows, minlength=len(y))
+        return copy(learner)._fit_codes(X, learner._n_values, y, counts)
     model, seed = clone(learner), int(rng.integers(2**31))
     if _is_plain_tree(model):
         # Counts as weights spare the tree the repeated rows, as in scikit-learn's forests.

@@ -18,9 +18,10 @@ from skprune.data.target import Target
 from skprune.search import EA, METHODS, PEP, Search
 from skprune.search._evolution import published_iterations
 from skprune.search.selection import checked_pairing
+from skprune.study._c45 import C45Classifier
 from skprune.study._datasets import Dataset
 from skprune.study._digest import digest, library, own_code, version
-from skprune.study._growing import GROWERS, pruned_tree
+from skprune.study._growing import GROWERS, CodedC45, pruned_tree
 
 #: The version of the files that a study writes. Raise it when a task's numbers would change, too.
 FORMAT = 1
@@ -49,6 +50,7 @@ def _c50(n_rows: int) -> Any:
 
 
 LEARNERS: dict[str, Callable[[int], Any]] = {
+    "c45": lambda n_rows: C45Classifier(),
     "pruned_tree": pruned_tree,
     "tree": lambda n_rows: DecisionTreeClassifier(criterion="entropy"),
     "stump": lambda n_rows: DecisionTreeClassifier(max_depth=1),
@@ -88,6 +90,8 @@ class Plan:
             look_up("learner", learner, LEARNERS, ", or a scikit-learn classifier")(1)
         elif isinstance(learner, BaseEstimator) and is_classifier(learner):
             learner = clone(learner)
+            if type(learner) is C45Classifier:  # which checks its settings
+                clone(learner).set_params(categorical_features=None).fit([[0]], [0])
         else:
             raise TypeError(
                 f"learner must be a scikit-learn classifier or one of {', '.join(LEARNERS)}; "
@@ -113,8 +117,10 @@ class Plan:
     def inputs(self, dataset: Dataset, train: Array) -> tuple[Any, Array]:
         """The learner, and the data set in the form that suits it."""
         learner = self.learner_for(len(train))
-        # As in C4.5, c50py's tree handles nominal columns and missing cells itself. A forest would
-        # renumber its columns.
+        # These handle nominal columns and missing cells themselves. A forest renumbers its columns.
+        if type(learner) is C45Classifier and self.pool != "random_forest":
+            coded = CodedC45(learner, dataset.values, dataset.nominal, dataset.n_classes)
+            return coded, np.ascontiguousarray(dataset.values, np.float64)
         if library(type(learner)) == "c50py" and self.pool != "random_forest":
             nominal = np.flatnonzero(dataset.nominal).tolist()
             return clone(learner).set_params(categorical_features=nominal), dataset.values

@@ -26,7 +26,7 @@ class Study:
     ----------
     sweep : DataFrame
         The columns of `results` at every pool size, with that size (`members`) and the `nodes`
-        kept, where the members are scikit-learn's trees.
+        kept, where the members are C4.5's or scikit-learn's trees.
     failures : DataFrame
         `dataset`, `repeat`, `method`, `members` and `error`. Empty if nothing failed.
     settings : mapping

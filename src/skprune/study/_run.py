@@ -19,7 +19,7 @@ from skprune._base.optional import require
 from skprune.io.columns import Columns
 from skprune.reporting.text import printable
 from skprune.study._datasets import Data, Dataset, Reader, find_readers
-from skprune.study._plan import FORMAT, Methods, Plan, as_list, check_required_count
+from skprune.study._plan import FORMAT, LEARNERS, Methods, Plan, as_list, check_required_count
 from skprune.study._report import write_report
 from skprune.study._results import COLUMNS, FAILURE_COLUMNS, Study, write_tables
 from skprune.study._store import FOLDER, Store
@@ -44,7 +44,7 @@ def run_study(
     members: int = 100,
     sweep: Sequence[int] = (),
     pool: str = "bagging",
-    learner: Any = "pruned_tree",
+    learner: Any = None,
     ea_evaluations: int | None = None,
     n_jobs: int | None = None,
     scheduler: str | None = None,
@@ -84,8 +84,9 @@ def run_study(
     sweep : sequence of int
         Further pool sizes. Each smaller pool is the start of the largest.
     pool : {"bagging", "adaboost", "random_forest"}, default "bagging"
-    learner : classifier or {"pruned_tree", "tree", "stump", "c50"}, default "pruned_tree"
-        "c50" is c50py's tree, the nearest to the paper's C4.5. The others are scikit-learn's.
+    learner : classifier or {"c45", "pruned_tree", "tree", "stump", "c50"}, optional
+        "c45" is the paper's C4.5, and "c50" is c50py's tree. The others are scikit-learn's. The
+        default is that of the study in `out`; else "c45", or "pruned_tree" in a random forest.
     ea_evaluations : int, optional
         The EA's budget. The default is n^2 ln n for n members; the paper's is n^4 ln n.
     n_jobs : int, optional
@@ -103,6 +104,10 @@ def run_study(
     Study
         A table or task that fails is listed in its `failures`, and the others still run.
     """
+    earlier = None if replace else _saved_settings(Path(out))
+    if learner is None:
+        learner = "pruned_tree" if pool == "random_forest" else "c45"
+        learner = earlier["learner"] if earlier and earlier["learner"] in LEARNERS else learner
     plan = Plan.checked(
         pool, learner, methods, members, as_list(sweep), ea_evaluations, random_state
     )
@@ -116,8 +121,8 @@ def run_study(
     for name, error in unread.items() if progress else ():
         print(printable(f"{name} is left out. {error}"), file=sys.stderr)
 
-    if not replace:
-        _refuse_another_study(folder, _settings(plan, datasets, repeats))
+    if earlier:
+        _refuse_another_study(folder, earlier, _settings(plan, datasets, repeats))
     store = Store(folder, plan, datasets)
     # Each repeat visits every set, so the estimate of the time left settles early.
     tasks = [Task(name, repeat) for repeat in range(repeats) for name in datasets]
@@ -156,11 +161,14 @@ def _checked_folder(out: Path, data: Data) -> Path:
     return out
 
 
-def _refuse_another_study(out: Path, new: dict[str, Any]) -> None:
+def _saved_settings(out: Path) -> dict[str, Any] | None:
+    if not ((out / "study.json").exists() and (out / FOLDER).is_dir()):
+        return None
+    return json.loads((out / "study.json").read_bytes())
+
+
+def _refuse_another_study(out: Path, old: dict[str, Any], new: dict[str, Any]) -> None:
     """A study may be resumed or extended, but must not take the place of results that it lacks."""
-    if not (out / "study.json").exists():
-        return
-    old, new = json.loads((out / "study.json").read_bytes()), json.loads(json.dumps(new))
     changed = [
         f"{name} {old[name]}"
         for name in ("pool", "learner", "members", "random_state")
