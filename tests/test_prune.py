@@ -188,7 +188,7 @@ def test_rows_of_zero_weight_do_not_count(forest):
 def test_reading_lazily_changes_nothing(forest, monkeypatch):
     model, held, _ = forest
     expected = prune(model, *held)
-    monkeypatch.setattr("skprune._prune._MOST_CELLS_IN_MEMORY", 0)
+    monkeypatch.setattr("skprune._prune.members._MOST_CELLS_IN_MEMORY", 0)
     monkeypatch.setattr("skprune.data.pool.BLOCK_CELLS", 1)
     assert_array_equal(prune(model, *held).members, expected.members)
 

@@ -17,8 +17,8 @@ from skprune._compress.reference import Reference, Scale
 from skprune._compress.sizes import Sizes, Yardstick
 from skprune._compress.tracks import Course, Labelled, Planner
 from skprune._compress.twin import settings_of
-from skprune._prune import checked_target
-from skprune.data.rows import as_table, count_rows, spread_rows
+from skprune.data.dataset import Data
+from skprune.data.rows import as_table, spread_rows
 from skprune.data.seen import SeenRows
 from skprune.data.target import Target
 from skprune.models import Adapter, Unwrapped, adapt, unwrap
@@ -110,7 +110,7 @@ def compress(
     adapter = adapt(wrapped.ensemble)
     _check_supported(adapter)
     trees, X = adapter.read_trees(), as_table(X)
-    target = checked_target(y, adapter.classes, count_rows(X), sample_weight, groups)
+    target = Data.of(X, y, adapter.classes, sample_weight, groups).target
     check_memory(
         _BYTES_PER_LEAF * trees.n_trees * len(target),
         f"Compressing {trees.n_trees:,} trees on {len(target):,} rows",
@@ -213,9 +213,7 @@ def _checked_validation(validation: Any, wrapped: Unwrapped, adapter: Adapter) -
         )
     X, y = as_table(validation[0]), validation[1]
     weights = validation[2] if len(validation) == 3 else None
-    rows = Labelled(
-        wrapped.transform(X), checked_target(y, adapter.classes, count_rows(X), weights)
-    )
+    rows = Labelled(wrapped.transform(X), Data.of(X, y, adapter.classes, weights).target)
     if _seen(wrapped, adapter, rows):
         raise ValueError(
             "validation holds rows that the model was trained on, where it looks better than it "

@@ -1,86 +1,103 @@
-"""Run a search on all the rows, and again without each fold."""
+"""Run the search on all the rows, and again on each split's training rows."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from skprune._base.clock import Clock
 from skprune._base.threads import thread_map
-from skprune._base.typing import Array
+from skprune._prune.constraints import Constraints
+from skprune._prune.goals import Goal
+from skprune._prune.members import Members, thinned
 from skprune.data.front import Front, Point
-from skprune.data.pool import Pool
-from skprune.data.target import Target
-from skprune.objectives import MSE, Brier, Error, Objective
+from skprune.data.splitting import Split
+from skprune.objectives import Scorer
 from skprune.search import Problem, Search
-from skprune.search.base import DEFAULT_EFFORT
+from skprune.search.base import DEFAULT_EFFORT, along
 from skprune.search.selection import bind_folds, find_front
-from skprune.sizing import members as _sizing
-from skprune.sizing.held_out import HeldOut
+
+_RESERVE_GROWTH = 1.3
 
 
-@dataclass(frozen=True, eq=False)
-class Plan:
-    """One search on all the rows, and the same search without each fold."""
+class Found(NamedTuple):
+    """One search's front; and its points, followed by larger ones that end with the whole pool."""
 
-    search: Search
-    objective: Objective
-    automatic: bool
-    metric: Objective
-    cost_name: str
-    costs: Array
+    front: Front
+    points: list[Point]
 
-    def run(
-        self,
-        pool: Pool,
-        target: Target,
-        folds: list[Array],
-        rng: np.random.Generator,
-        clock: Clock,
-        n_jobs: int | None,
-    ) -> tuple[Front, list[Point], HeldOut | None]:
-        scorer_without = bind_folds(self.objective, self.automatic, pool, target, folds, n_jobs)
-        n_runs = len(folds) + 1
-        rngs = rng.spawn(n_runs)
 
-        def run_one(index: int) -> tuple[Front, list[Point], Array]:
-            fold = index - 1 if index else None
-            own_pool, own_target, effort = pool, target, DEFAULT_EFFORT / 2
-            if fold is not None:
-                rows = np.delete(np.arange(pool.n_rows), folds[fold])
-                if pool.kind == "scores":  # the scorer has them all; these only rank its subsets
-                    rows = _sizing.thinned(pool, rows)
-                own_pool, own_target, effort = (
-                    pool.take(rows),
-                    target.take(rows),
-                    effort / len(folds),
-                )
-            scorer, own_clock = scorer_without(fold), clock.part(1 / n_runs, 1 / (n_runs - index))
-            problem = Problem(
-                own_pool, own_target, scorer, self.costs, rngs[index], own_clock, None, effort
-            )
-            front, beyond = find_front(problem, self.search, self.objective, self.cost_name)
-            if not folds:
-                return front, list(front), np.empty(0)
-            if beyond is None:
-                points = _sizing.with_reserves(replace(problem, clock=clock), front.points)
-            else:
-                points = [*front, *beyond]
-            if fold is None:
-                return front, points, np.empty(0)
-            losses = _sizing.held_out_losses(self.metric, pool, target, folds[fold], points)
-            return front, points, losses
+def run_searches(
+    search: Search,
+    members: Members,
+    goal: Goal,
+    folds: Sequence[Split],
+    rng: np.random.Generator,
+    clock: Clock,
+    n_jobs: int | None,
+) -> list[Found]:
+    """What the search finds on all the rows, and then without each fold."""
+    scorer_without = _scorers(goal, folds, n_jobs)
+    constraints = Constraints.of(members.reader, goal.pool, goal.target)
+    n_runs = len(folds) + 1
+    rngs = rng.spawn(n_runs)
 
-        (front, points, _), *others = thread_map(run_one, range(n_runs), n_jobs)
-        held_out = _sizing.estimate(points, [run[1:] for run in others], self.metric, target)
-        gaps = by_chance = None
-        if pool.kind == "scores" and held_out and isinstance(self.metric, Error | Brier | MSE):
-            gaps = _sizing.held_out_gaps(pool, folds, [run[1] for run in others], points)
-        if pool.out_of_bag is not None:
-            by_chance = _sizing.excess_by_chance(scorer_without(None), points)
-        return (
-            front,
-            points,
-            held_out and _sizing.with_caution(held_out, len(front), gaps, by_chance),
+    def run_one(index: int) -> Found:
+        own, fold, effort = goal, None, DEFAULT_EFFORT / 2
+        if index:
+            fold, effort = index - 1, effort / len(folds)
+            rows = folds[fold].train
+            # A booster's scorer has all the rows; these only rank its subsets.
+            own = goal.take(thinned(goal.pool, rows) if goal.pool.kind == "scores" else rows)
+        scorer, own_clock = scorer_without(fold), clock.part(1 / n_runs, 1 / (n_runs - index))
+        problem = Problem(
+            own.pool, own.target, scorer, members.costs, rngs[index], own_clock, None, effort
         )
+        front, beyond = find_front(
+            problem, search, goal.objective, members.cost_name, constraints.kept_by
+        )
+        if not folds:
+            return Found(front, list(front))
+        if beyond is None:
+            beyond = _reserves(replace(problem, clock=clock), front[-1])
+        return Found(front, [*front, *beyond])
+
+    return list(thread_map(run_one, range(n_runs), n_jobs))
+
+
+def _scorers(
+    goal: Goal, folds: Sequence[Split], n_jobs: int | None
+) -> Callable[[int | None], Scorer]:
+    """Folds that partition the rows share their sums. Other splits are each bound afresh."""
+
+    def bind(own: Goal, parts: list) -> Callable[[int | None], Scorer]:
+        return bind_folds(own.objective, own.automatic, own.pool, own.target, parts, n_jobs)
+
+    n_rows, tests = len(goal.target), [test for _, test in folds]
+    if not folds or (
+        all(len(train) + len(test) == n_rows for train, test in folds)
+        and (np.bincount(np.concatenate(tests), minlength=n_rows) == 1).all()
+    ):
+        return bind(goal, tests)
+    return lambda fold: bind(goal if fold is None else goal.take(folds[fold].train), [])(None)
+
+
+def _reserves(problem: Problem, last: Point) -> list[Point]:
+    """A few greedy enlargements of the front's last point, and the whole pool.
+
+    A front ends where the search loss stops falling, which on new rows may be too soon.
+    """
+    start, scorer = last.mask, problem.scorer
+    if start.all():
+        return []
+    order, _ = scorer.walk(start, bias=np.where(start, np.inf, 0), stop=problem.clock.expired)
+    sizes = np.unique(np.ceil(start.sum() * _RESERVE_GROWTH ** np.arange(1, 60))).astype(int)
+    steps = sizes[sizes < start.sum() + len(order)] - start.sum() - 1
+    masks = np.vstack([along(start, order, steps), np.ones_like(start)]).astype(np.uint8)
+    return [
+        Point(mask.astype(np.float64), float(loss), float(problem.costs[mask > 0].sum()))
+        for mask, loss in zip(masks, scorer.score(masks), strict=True)
+    ]

@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from skprune._base.typing import Array
+from skprune.data.dataset import Data
 from skprune.data.front import Front, Point, undominated
 from skprune.data.pool import Pool
-from skprune.data.rows import count_rows, spread_rows
+from skprune.data.rows import count_rows, spread_rows, take_rows
 from skprune.data.target import Target
 from skprune.models import Adapter, Unwrapped
 from skprune.reporting.measures import time_call
 from skprune.result import Candidates, Subsets
 from skprune.sizing.held_out import HeldOut
 
-_CHECKED_ROWS, _TIMED_ROWS = 128, 1000
+_CHECKED_ROWS, _TIMED_ROWS, _CALIBRATED_CELLS = 128, 1000, 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,20 +30,31 @@ class Builder:
     adapter: Adapter
     nodes: Array | None
     X: Any
-    target: Target
+    target: Target | None  # only a calibrator needs one
     checked_X: Any
     pool: Pool  # of `checked_X`
 
     @classmethod
-    def of(cls, wrapped: Unwrapped, adapter: Adapter, X: Any, target: Target) -> Builder:
-        _, checked_X = spread_rows(X, _CHECKED_ROWS)
+    def of(cls, wrapped: Unwrapped, adapter: Adapter, data: Data) -> Builder:
+        _, checked_X = spread_rows(data.X, _CHECKED_ROWS)
         pool = adapter.read(checked_X).loaded()
         if not adapter.agrees(checked_X, pool.combine(np.ones(pool.n_members))):
             raise TypeError(
                 f"This {type(adapter.model).__name__} does not predict what its members add up "
                 "to, so it cannot be pruned exactly. Register a skprune.models.Adapter for it."
             )
+        X, target = data.X, data.target
+        if target is not None:
+            wrapped.check(target)
         return cls(wrapped, adapter, adapter.member_nodes(), X, target, checked_X, pool)
+
+    def taught_by(self, model: Any, X: Any) -> Builder:
+        """With no labels, a calibrator is refitted to the probabilities that `model` gives `X`."""
+        classes = model.classes_
+        rows, X = spread_rows(X, max(_CHECKED_ROWS, _CALIBRATED_CELLS // len(classes)))
+        labels = np.tile(np.arange(len(classes)), len(rows))
+        target = Target(labels, classes, model.predict_proba(X).ravel() + 1e-9)
+        return replace(self, X=take_rows(self.X, rows.repeat(len(classes))), target=target)
 
     def build(self, point: Point) -> Any:
         ensemble = self.adapter.rebuild(point.weights, point.shift)
@@ -52,6 +64,8 @@ class Builder:
                 f"The rebuilt {type(ensemble).__name__} does not predict what the search scored. "
                 "This is a fault in its adapter: please report it, with your library versions."
             )
+        if self.target is None:
+            return self.wrapped.rewrap(ensemble)
         return self.wrapped.rewrap(ensemble, self.X, self.target.labels, self.target.sample_weight)
 
     def candidates(
@@ -60,7 +74,7 @@ class Builder:
         """The points as a result holds them. Only a calibrator has any more use for the rows."""
         kept = self
         if not self.wrapped.calibrated:
-            kept = replace(self, X=None, target=self.target.take(slice(0)))
+            kept = replace(self, X=None, target=None)
         each = self.nodes
         nodes = [None if each is None else int(each[point.mask].sum()) for point in points]
         subsets = Subsets(self.pool.kind == "votes", live=kept.build)

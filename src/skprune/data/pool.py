@@ -209,6 +209,12 @@ class Pool:
         return prod(self.predictions.shape)
 
     @property
+    def row_cells(self) -> int:
+        """How many numbers it takes to work on one row: a booster has an intercept a class too."""
+        width = self.n_cells // self.n_rows // self.n_members
+        return max((self.n_members + width * (self.kind == "scores")) * width, self.n_classes)
+
+    @property
     def description(self) -> str:
         task = "regression" if self.classes is None else f"{self.n_classes}-class"
         return f"a pool of {task} {self.kind}"
@@ -234,7 +240,7 @@ class Pool:
 
     def blocks(self) -> Iterator[slice]:
         """Runs of rows whose predictions are small enough to hold at once."""
-        step = max(64, BLOCK_CELLS // (self.n_cells // self.n_rows) // 64 * 64)
+        step = max(64, BLOCK_CELLS // self.row_cells // 64 * 64)
         for start in range(0, self.n_rows, step):
             yield slice(start, min(start + step, self.n_rows))
 

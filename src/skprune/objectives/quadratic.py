@@ -42,6 +42,10 @@ class Quadratic(Objective):
         """The target with the weights that the squares are averaged by."""
         return target
 
+    def adjusted(self, gram: Array, weight: float, member_weights: Array | None) -> Array:
+        """The products to search on, from those of the residuals on rows of this total weight."""
+        return gram
+
     def bind(self, pool: Pool, target: Target) -> Scorer:
         if pool.kind == "scores":
             return super().bind(pool, target)
@@ -63,7 +67,7 @@ class Quadratic(Objective):
         return without
 
     def scorer(self, moments: Moments, member_weights: Array | None = None) -> Scorer:
-        gram = moments.gram()
+        gram = self.adjusted(moments.gram(), moments.weight, member_weights)
         if self.prior_rows:
             spread = max(gram.diagonal().mean() - gram.mean(), 0)
             effective_rows = np.mean(moments.support) * moments.weight / moments.squared_weight

@@ -21,6 +21,7 @@ from skprune.data.pool import Pool
 from skprune.data.target import Target
 from skprune.objectives._least_squares import LeastSquaresScorer
 from skprune.objectives.base import Objective, Scorer
+from skprune.objectives.drift import Drift
 from skprune.objectives.log_loss import LogLoss
 from skprune.objectives.quadratic import MSE, Quadratic
 
@@ -50,6 +51,8 @@ class Refit:
 
     @classmethod
     def for_objective(cls, objective: Objective, pool: Pool, automatic: bool) -> Refit:
+        if isinstance(objective, Drift):
+            return cls(0)
         if not automatic and isinstance(objective, Quadratic | LogLoss):
             return cls(1, guarded=False)
         if pool.classes is not None:

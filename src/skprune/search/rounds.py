@@ -82,20 +82,3 @@ def losses(
     return np.nan_to_num(
         objective.evaluate(pool, target, points, n_jobs), nan=np.inf, posinf=np.inf
     )
-
-
-def gaps(pool: Pool, points: Sequence[Point]) -> Array:
-    """What each point would add to the Brier score or squared error if the whole pool were right.
-
-    It needs no labels, so few rows measure it well.
-    """
-    pool = pool.loaded()
-    return losses(_Gap(), pool, Target(pool.combine(np.ones(pool.n_members))), points)
-
-
-class _Gap(Objective):
-    name = "gap"
-
-    def loss(self, target: Target, combined: Array) -> float:
-        squares = float(((combined - target.values) ** 2).sum()) / len(combined)
-        return squares / 2 if combined.ndim == 2 else squares

@@ -130,14 +130,22 @@ def bind_folds(
 
 
 def find_front(
-    problem: Problem, search: Search, objective: Objective, cost_name: str
+    problem: Problem,
+    search: Search,
+    objective: Objective,
+    cost_name: str,
+    admit: Callable[[Problem, Sequence[Point]], Sequence[Point]] | None = None,
 ) -> tuple[Front, list[Point] | None]:
-    """The front and, if the search has them to hand, the larger points that it beats."""
+    """The front and, if the search has them to hand, the larger points that it beats.
+
+    `admit` may mend or drop reweighted points before they are ranked.
+    """
     proposals = search.run(problem)
     if problem.pool.kind != "scores":
         points, beyond = problem.points(proposals), None
     else:
         points = problem.points(_rounds.thinned(proposals))
+        points = points if admit is None else tuple(admit(problem, points))
         most_members = getattr(search, "max_members", None)
         points, beyond = _rounds.ranked(problem, points, objective, most_members)
     if not points:

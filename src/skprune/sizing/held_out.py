@@ -30,6 +30,8 @@ class HeldOut:
         How much of its allowance the most strained safeguard uses. Up to 1, all are kept.
     basis : float, optional
         What a relative tolerance is a share of, if not of `original`.
+    default : float, optional
+        The tolerance where none is given, if not 0.3 points, or 1% for regression.
     n_rows : int, optional
         The rows behind the estimate.
     """
@@ -43,13 +45,15 @@ class HeldOut:
     strain: Array | None = None
     basis: float | None = None
     n_rows: int | None = None
+    default: float | None = None
 
     @property
     def losses(self) -> Array:
         return self.original + self.excess
 
     def allowance(self, tolerance: float | None) -> float:
-        """The excess that `tolerance` allows: by default 0.3 points, or 1% for regression."""
+        """The excess that `tolerance` allows."""
+        tolerance = self.default if tolerance is None else tolerance
         if not self.relative:
             return 0.003 if tolerance is None else tolerance
         basis = self.original if self.basis is None else self.basis

@@ -1,0 +1,265 @@
+"""Decide what subsets are to match: the labels, or the whole model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import optimize, stats
+
+from skprune._base.typing import Array
+from skprune._prune import cluster_tables
+from skprune._prune.members import Members, held, thinned, whole_output
+from skprune.data.agreement import check_labels, echoes, label_trust
+from skprune.data.class_weights import implied_class_weights
+from skprune.data.dataset import Data
+from skprune.data.made_up import crossed_rows
+from skprune.data.partitions import Partitions
+from skprune.data.pool import Pool
+from skprune.data.splitting import Split, make_folds
+from skprune.data.target import Target
+from skprune.models import Overlap
+from skprune.objectives import MAE, MSE, Brier, Error, Objective, Pinball
+from skprune.objectives.drift import Drift
+from skprune.objectives.moments import Moments
+from skprune.search import Search
+from skprune.search.cluster import rows_to_fetch
+
+# With 40 selection rows this cut the loss against the full forest from about 2 points to 0.5,
+# and with thousands it changes nothing.
+_PRIOR_ROWS = 30
+_MADE_UP_ROWS, _MOST_CROSSED, _MOST_TILT = 4000, 0.6, 6.0
+# Labels belong to a quantile model if the share below its predictions is this near its quantile.
+_COVERAGE_SLACK = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """What the search minimises, on which rows, and what judges a size.
+
+    Attributes
+    ----------
+    metric : Objective or None
+        None where only closeness to the whole model counts. `target` then just names strata.
+    automatic : bool
+        Whether the objective was left to us.
+    labelled : bool
+        Whether the caller gave labels, used or not. That sets the units of `tolerance`.
+    level : float or None
+        With no `metric`, the whole model's Brier score or squared error, where labels show it.
+    details : dict
+        For `Front.details`.
+    origins : tuple, optional
+        Where these are not just the caller's rows: those, and the one that each of these came from.
+    """
+
+    pool: Pool
+    target: Target
+    objective: Objective
+    metric: Objective | None
+    automatic: bool = True
+    labelled: bool = True
+    level: float | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    origins: tuple[Data, Array] | None = None
+
+    def take(self, rows: Array) -> Goal:
+        return replace(self, pool=self.pool.take(rows), target=self.target.take(rows))
+
+    def splits(self, cv: Any, rng: np.random.Generator) -> list[Split]:
+        target = self.target
+        labels = None if target.classes is None else target.values
+        if self.origins is None or cv is None or isinstance(cv, Integral):
+            return make_folds(cv, len(target), rng, labels, target.groups)
+        # A splitter speaks of the caller's rows.
+        return [
+            Split(*(np.flatnonzero(np.isin(self.origins[1], rows)) for rows in split))
+            for split in self.origins[0].folds(cv, rng)
+        ]
+
+
+def set_goal(
+    members: Members,
+    data: Data,
+    search: Search,
+    named: Objective | None,
+    assume_fresh: bool,
+    rng: np.random.Generator,
+) -> Goal:
+    """The goal for the caller's `data`, and the objective that they `named`, if any."""
+    pool, target = members.pool, members.data.target
+    own = members.reader.objective
+    objective = named or own or (MSE if pool.classes is None else Brier)(_PRIOR_ROWS)
+    search.check(pool, objective)
+    if target is None:
+        goal = Goal(pool, _decisions(pool, data), Drift(_PRIOR_ROWS), None, labelled=False)
+    else:
+        objective.check(pool, target)
+        goal = Goal(pool, target, objective, objective, automatic=named is None)
+        sample = thinned(pool, np.flatnonzero(target.weights))
+        output, truth = whole_output(pool.take(sample)), target.take(sample)
+        if not objective.is_share:  # a ranker's scores have no scale
+            check_labels(output, truth.values, truth.sample_weight)
+    overlap = None if assume_fresh else _overlap(members, goal, isinstance(data.X, Partitions))
+    if overlap is not None:
+        if target is not None:
+            _check_out_of_bag(overlap, goal, search)
+        if (
+            named is None
+            and pool.kind != "scores"
+            and len(np.shape(members.builder.checked_X)) == 2
+        ):
+            return _on_made_up_rows(members, goal, overlap, rng)
+        if target is not None:
+            goal = replace(goal, pool=replace(pool, out_of_bag=overlap.out_of_bag))
+    if isinstance(data.X, Partitions):
+        goal = _on_cluster(members, goal, data, search, rng)
+    if goal.automatic and target is not None and overlap is None:
+        goal = _as_far_as_labels_agree(members, goal, output, truth)
+    if goal.target.weights.all():
+        return goal
+    rows = np.flatnonzero(goal.target.weights)
+    return replace(
+        goal.take(rows), origins=(data, rows if goal.origins is None else goal.origins[1][rows])
+    )
+
+
+def _decisions(pool: Pool, data: Data) -> Target:
+    """The model's own predictions, in place of labels."""
+    parts = (whole_output(pool.block(rows)) for rows in pool.blocks())
+    values = np.concatenate([own if own.ndim == 1 else own.argmax(axis=1) for own in parts])
+    return Target(values, pool.classes, data.sample_weight, data.groups)
+
+
+def _overlap(members: Members, goal: Goal, remote: bool) -> Overlap | None:
+    if not goal.labelled and goal.pool.kind == "scores":
+        return None  # a booster's rounds add up on its training rows much as on new ones
+    found = members.builder.wrapped.find_overlap(
+        members.reader, members.data.X, goal.pool, goal.target
+    )
+    return Overlap(obstacle="they are on a Dask cluster") if found and remote else found
+
+
+def _check_out_of_bag(overlap: Overlap, goal: Goal, search: Search) -> None:
+    if overlap.out_of_bag is not None and goal.target.groups is not None and not goal.automatic:
+        overlap = Overlap(obstacle="a member that missed a row saw others of its group")
+    if overlap.out_of_bag is None:
+        raise ValueError(
+            "X holds rows that the model was trained on, where members look better than they are. "
+            f"They cannot be scored out of bag, because {overlap.obstacle}. Pass rows that the "
+            "model has not seen (or assume_fresh=True, if these are such rows), or leave y out to "
+            "stay close to the model's own predictions."
+        )
+    pool = replace(goal.pool, out_of_bag=overlap.out_of_bag)
+    search.check(pool, goal.objective)
+    goal.objective.check(pool, goal.target)
+
+
+def _as_far_as_labels_agree(members: Members, goal: Goal, output: Array, truth: Target) -> Goal:
+    """Keep what the model was trained for: its class weights, and any bias against the labels."""
+    y, weights = truth.values, truth.weights
+    if echoes(output, y):
+        return replace(goal, objective=Drift(_PRIOR_ROWS), metric=None)
+    if truth.classes is not None and members.reader.objective is None:
+        goal = replace(goal, metric=Error())
+        by_class = implied_class_weights(output, y, weights, members.reader.class_weights(truth))
+        if by_class is not None:
+            goal, weights = _weighted(goal, by_class), weights * by_class[y]
+    if goal.pool.kind != "scores":  # no subset of an average can go far from it
+        return goal
+    if isinstance(goal.objective, Pinball | MAE):
+        quantile = getattr(goal.objective, "quantile", 0.5)
+        below, up_to = truth.mean(y < output), truth.mean(y <= output)
+        slack = _COVERAGE_SLACK + 1 / np.sqrt(len(y))
+        agree = below - slack <= quantile <= up_to + slack
+    else:
+        agree = goal.objective.is_share or label_trust(output, y, weights) >= 0.5
+    if agree:
+        return goal
+    level = None if truth.classes is not None else float(np.cov(y - output, aweights=weights))
+    return replace(goal, objective=Drift(_PRIOR_ROWS), metric=None, level=level)
+
+
+def _weighted(goal: Goal, by_class: Array) -> Goal:
+    target = replace(goal.target, sample_weight=goal.target.weights * by_class[goal.target.values])
+    return replace(goal, target=target, details={**goal.details, "class_weights": by_class})
+
+
+def _on_cluster(
+    members: Members, goal: Goal, data: Data, search: Search, rng: np.random.Generator
+) -> Goal:
+    pool = cluster_tables.read_members(data.X, members.builder.wrapped, members.builder.adapter)
+    assert data.target is not None
+    goal, rows = (
+        replace(goal, pool=pool, target=data.target),
+        rows_to_fetch(pool, search, goal.objective, rng),
+    )
+    if rows is None:
+        return goal
+    goal = goal.take(rows)
+    return replace(
+        goal, pool=goal.pool.loaded(), details={"sampled_rows": len(rows)}, origins=(data, rows)
+    )
+
+
+def _on_made_up_rows(
+    members: Members, goal: Goal, overlap: Overlap, rng: np.random.Generator
+) -> Goal:
+    """Members agree on their training rows, so subsets are compared on crosses of those rows."""
+    data, adapter = members.data, members.builder.adapter
+    first, second = rng.choice(len(data), (2, _MADE_UP_ROWS), p=data.weights / data.weights.sum())
+    X = crossed_rows(data.X, first, second, rng.uniform(0, _MOST_CROSSED, len(first)), rng)
+    pool = held(adapter.read(X), adapter.n_jobs)
+    weights = products = level = None
+    if overlap.out_of_bag is not None:
+        real = replace(goal.pool, out_of_bag=overlap.out_of_bag)
+        if goal.labelled:
+            moments = Moments.of(real, goal.target, adapter.n_jobs)
+            products = moments.gram() / moments.weight
+            level = float(products.mean())
+        if data.groups is None:
+            rows = thinned(real, np.flatnonzero(data.weights))
+            wanted = np.ma.average(_disagreement(real.take(rows)), weights=data.weights[rows])
+            weights = _weights_for_mean(_disagreement(pool).filled(0), float(wanted))
+        else:  # a member that missed a row saw others of its group, so those figures flatter
+            products, level = None, level if pool.classes is None else None
+    target = _decisions(pool, Data(X, sample_weight=weights))
+    return replace(
+        goal,
+        pool=pool,
+        target=target,
+        objective=Drift(0, products),
+        metric=None,
+        level=level,
+        origins=(data, first),
+    )
+
+
+def _disagreement(pool: Pool) -> np.ma.MaskedArray:
+    """On each row, the variance of the members that did not see it."""
+    parts = []
+    for rows in pool.blocks():
+        block, unseen = pool.read(rows), pool.read_out_of_bag(rows)
+        unseen = np.ones(block.shape[:2], bool) if unseen is None else unseen
+        count = np.ma.masked_less(unseen.sum(axis=0), 2)
+        if pool.kind == "votes":
+            cells = np.arange(block.shape[1]) * pool.n_classes + block
+            sums = np.bincount(cells[unseen], minlength=len(count) * pool.n_classes)
+            sums, squares = sums.reshape(len(count), -1), count
+        else:
+            block = np.atleast_3d(block - block[0]) * unseen[:, :, None]
+            sums, squares = block.sum(axis=0), np.einsum("mik,mik->i", block, block)
+        parts.append((squares - (sums**2).sum(axis=1) / count) / (count - 1))
+    return np.ma.concatenate(parts)
+
+
+def _weights_for_mean(values: Array, mean: float) -> Array:
+    """Weights that rise or fall with the rank of `values`, and so bring their mean to `mean`."""
+    ranks = stats.rankdata(values) / len(values)
+
+    def miss(tilt: float) -> float:
+        return abs(np.average(values, weights=np.exp(tilt * ranks)) - mean)
+
+    return np.exp(optimize.minimize_scalar(miss, bounds=(-_MOST_TILT, _MOST_TILT)).x * ranks)

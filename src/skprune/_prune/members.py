@@ -1,0 +1,121 @@
+"""Read what each member of a model predicts on the rows, and what each costs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skprune._base.typing import Array
+from skprune._prune import cluster_tables
+from skprune._prune.subsets import Builder
+from skprune.data.dataset import Data
+from skprune.data.partitions import Partitions
+from skprune.data.pool import Pool
+from skprune.data.seen import SeenRows
+from skprune.models import Adapter, Unwrapped
+from skprune.objectives import Brier
+from skprune.search import Search
+from skprune.search.selection import member_costs
+from skprune.sizing.budget import Budget
+
+_MOST_CELLS_IN_MEMORY = 2**25
+# More rows than this cost time and memory, and barely narrow an estimate.
+_MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = 20_000, 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """An ensemble's members on the rows at hand: all of them, or a sample of a cluster's.
+
+    Attributes
+    ----------
+    data : Data
+        The rows, as the ensemble receives them.
+    reader : Adapter
+        The builder's adapter, holding what it has worked out about these rows.
+    """
+
+    builder: Builder
+    reader: Adapter
+    data: Data
+    pool: Pool
+    seen: SeenRows
+    cost_name: str
+    costs: Array
+
+    @classmethod
+    def read(
+        cls,
+        wrapped: Unwrapped,
+        adapter: Adapter,
+        data: Data,
+        search: Search,
+        cost: str | ArrayLike,
+        budget: Budget,
+        n_jobs: int | None,
+    ) -> Members:
+        if isinstance(data.X, Partitions):
+            data = cluster_tables.local_rows(data, wrapped.calibrated)
+        seen, data = SeenRows.of(data.X), replace(data, X=wrapped.transform(data.X))
+        adapter = _suited_to(search, adapter, data.X)
+        adapter.n_jobs = n_jobs
+        builder = Builder.of(wrapped, adapter, data)
+        cost_name, costs = _costs(builder, cost, budget)
+        reader = adapter.for_rows(data.X)
+        return cls(builder, reader, data, held(reader.read(data.X), n_jobs), seen, cost_name, costs)
+
+
+def held(pool: Pool, n_jobs: int | None) -> Pool:
+    """The pool in memory, unless it is large."""
+    return pool.loaded(n_jobs) if pool.n_cells <= _MOST_CELLS_IN_MEMORY else pool
+
+
+def whole_output(pool: Pool) -> Array:
+    return pool.combine(np.ones(pool.n_members))
+
+
+def thinned(pool: Pool, rows: Array) -> Array:
+    """Enough of `rows`, in their order, to compare finished points on."""
+    most = min(_MOST_SAMPLED_ROWS, max(1000, _MOST_SAMPLED_CELLS // pool.row_cells))
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+
+
+def _suited_to(search: Search, adapter: Adapter, X: Any) -> Adapter:
+    """The adapter that reads votes, if the model has them and the method refuses its scores."""
+    voting = adapter.as_votes()
+    if voting is not adapter:
+        try:
+            search.check(adapter.read(X), Brier())
+        except ValueError:
+            return voting
+    return adapter
+
+
+def _costs(builder: Builder, cost: str | ArrayLike, budget: Budget) -> tuple[str, Array]:
+    """The cost to search on. A limit that no single member meets is refused here."""
+    adapter = builder.adapter
+    if isinstance(cost, str) and cost == "auto":
+        cost = next((own for own in ("nodes", "bytes") if f"max_{own}" in budget.limits), "members")
+    name = cost if isinstance(cost, str) else None
+    known: dict[str, Callable[[], Array]] = {
+        "bytes": adapter.member_bytes,
+        "latency": partial(adapter.member_latencies, builder.X),
+    }
+    if builder.nodes is not None:
+        known["nodes"] = builder.nodes.copy
+        if builder.nodes.min() > budget.limits.get("max_nodes", np.inf):
+            raise budget.refuse("max_nodes", builder.nodes.min())
+    elif name == "nodes" or "max_nodes" in budget.limits:
+        raise ValueError(
+            f"Nodes are counted only where every member is a tree, which is not so in this "
+            f"{type(adapter.model).__name__}. Use bytes or members."
+        )
+    priced = {each: price() if each == name else np.empty(0) for each, price in known.items()}
+    return member_costs(replace(builder.pool, costs=priced), cost)
