@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
+from sklearn.isotonic import isotonic_regression
 
 from skprune._base.typing import Array
 from skprune._prune.goals import Goal
@@ -19,13 +20,23 @@ from skprune.data.target import Target
 from skprune.objectives import MSE, Brier, Error, Objective
 from skprune.objectives.drift import Drift
 from skprune.sizing.held_out import HeldOut
-from skprune.sizing.safeguards import Safeguards, strain
+from skprune.sizing.safeguards import Safeguards
 
 # With no labels to go by, a size must be expected to lose this much less than the tolerance.
-_CAUTION = 1.5
+_CAUTION = 1.75
+_SURE_LEAD = 0.6
+# Bagged members that seldom disagree do so where it matters, as if by this much more variance.
+_UNSEEN_VARIANCE = 0.03
+# So small a share of the standard error of the model's own error is not counted.
+_UNNOTICED = 0.2
 # Safeguards are checked at sizes about this factor apart.
 _CHECKED_GROWTH = 1.3
 _DEFAULT_DRIFT = 0.003
+_LEAST_ROWS_WORSE = 3
+# A class is rare below this much of an even share of the rows.
+_RARE = 0.2
+# Harm beyond a safeguard's allowance counts if it is this many standard errors, and rows' worth.
+_CLEAR, _LEAST_ROWS_HARMED = 2.0, 10
 
 Measure = Callable[["_Fold", Array], float]
 
@@ -70,20 +81,22 @@ def estimate(goal: Goal, splits: Sequence[Split], found: Sequence[Found]) -> Hel
         for (_, test), own in zip(splits, others, strict=True)
     ]
     if goal.metric is None:
-        held_out = _by_closeness(goal, folds)
+        held_out = _by_closeness(goal, folds, points)
     elif goal.pool.out_of_bag is not None:
         held_out = _out_of_bag(goal, goal.metric, folds, points)
     else:
         held_out = _by_labels(goal, goal.metric, folds, len(front))
     if held_out is None:
         return None
-    assert held_out.cautious is not None
     # Along the front a larger size is the better, so none is taken to be worse than a smaller one.
-    cautious = held_out.cautious.copy()
+    cautious = (held_out.excess if held_out.cautious is None else held_out.cautious).copy()
     cautious[: len(front)] = _falling(cautious[: len(front)])
     guarded = goal.pool.classes is not None and goal.pool.out_of_bag is None
     return replace(
-        held_out, cautious=cautious, strain=_strains(goal, folds, costs) if guarded else None
+        held_out,
+        n_rows=goal.n_rows,
+        cautious=cautious,
+        strain=_strains(goal, folds, costs) if guarded else None,
     )
 
 
@@ -111,45 +124,52 @@ def _by_labels(
         drift = table[:, 1, :-1].mean(axis=0) * (2 if goal.pool.n_classes == 2 else 1)
         return replace(held_out, cautious=np.clip(drift, excess - margin, excess + margin))
     # The search's best point is left only on clear evidence, whether for a smaller or a larger.
-    doubt = np.zeros(len(excess))
-    doubt[: n_front - 1], doubt[n_front - 1] = 1, -1
-    return replace(held_out, cautious=excess + doubt * margin)
+    smaller, best = (excess + margin)[: n_front - 1], (excess - margin)[n_front - 1]
+    best -= 0 if held_out.relative else _LEAST_ROWS_WORSE / goal.n_rows
+    larger = excess[n_front:].clip(max=np.nextafter(best, np.inf))
+    return replace(held_out, cautious=np.concatenate([smaller, [best], larger]))
 
 
-def _by_closeness(goal: Goal, folds: Sequence[_Fold]) -> HeldOut | None:
+def _by_closeness(goal: Goal, folds: Sequence[_Fold], points: Sequence[Point]) -> HeldOut | None:
     classifies = goal.pool.classes is not None
-    table = np.array(
-        [fold.measure([_drift, _regret, _changed][: 1 + 2 * classifies]) for fold in folds]
-    )
+    measures = [_drift, _regret, _changed] if classifies else [_drift]
+    table = np.array([fold.measure(measures) for fold in folds])
     held_out = _summary("drift", table[:, 0], not classifies, goal.target)
     if held_out is None:
         return None
     whole = np.concatenate([fold.whole for fold in folds])
     if classifies:
-        # Some models' probabilities are all nearly even. Their widest leads count as certainty.
-        top = np.sort(whole, axis=1)[:, -2:]
-        sure = max(float(np.quantile(top[:, 1] - top[:, 0], 0.95)), 1e-9)
-        drift, regret = table[:, :2, :-1].mean(axis=0)
-        drift = drift / (1 if goal.pool.n_classes == 2 else 2)
-        expected = _CAUTION * (drift / sure**2 + regret / sure) / 2
-        if not goal.labelled:
-            changed = _summary("changed", table[:, 2], False, goal.target)
-            assert changed is not None
-            cautious = _falling(changed.excess + changed.margin / 2)
-            usual = cautious[
-                np.argmax(np.append(_falling(expected)[:-1] <= held_out.allowance(None), True))
-            ]
-            return replace(changed, cautious=cautious, default=float(usual))
+        expected = _expected_rise(goal, whole, *table[:, :2, :-1].mean(axis=0), points)
         held_out = replace(held_out, cautious=expected)
     elif goal.level is None:
-        held_out = replace(
-            held_out, cautious=held_out.excess, basis=float(whole.var()), default=_DEFAULT_DRIFT
-        )
+        basis = float(whole.var())
+        held_out = replace(held_out, basis=basis, default=_DEFAULT_DRIFT)
     else:
-        held_out = replace(held_out, cautious=held_out.excess, basis=goal.level)
+        held_out = replace(held_out, basis=goal.level)
+    if classifies and not goal.labelled:
+        # A tolerance is then a share of decisions. By default, the one that is expected to be safe.
+        changed = _summary("changed", table[:, 2], False, goal.target) or held_out
+        cautious = _falling(changed.excess + changed.margin / 2)
+        safe = np.append(_falling(expected)[:-1] <= held_out.allowance(None), True)
+        return replace(changed, cautious=cautious, default=float(cautious[safe.argmax()]))
     if getattr(goal.objective, "out_of_bag", None) is None:
         return held_out
-    return replace(held_out, metric="brier" if classifies else "mse", original=goal.level)
+    return replace(held_out, metric="brier" if classifies else "mse", original=goal.level or 0.0)
+
+
+def _expected_rise(
+    goal: Goal, whole: Array, drift: Array, regret: Array, points: Sequence[Point]
+) -> Array:
+    """A cautious estimate of the rise in error, from two that need no labels."""
+    # Some models' probabilities are all nearly even, so their widest leads count as certainty.
+    second, first = np.sort(whole, axis=1)[:, -2:].T
+    sure = np.clip(np.quantile(first - second, 0.95) / _SURE_LEAD, 1e-9, 1)
+    rise = (drift / (1 if whole.shape[1] == 2 else 2) / sure**2 + regret / sure) / 2
+    if goal.level is None:
+        return _CAUTION * rise
+    sizes = np.array([len(point.members) for point in points])
+    rise += _UNSEEN_VARIANCE * (1 / sizes - 1 / goal.pool.n_members)
+    return _CAUTION * rise - _UNNOTICED * np.sqrt(goal.level / goal.n_rows)
 
 
 def _out_of_bag(
@@ -182,7 +202,7 @@ def _summary(name: str, table: Array, relative: bool, target: Target) -> HeldOut
     doubt, freedom = (original if relative else 1) / len(target), max(len(table) - 1, 1)
     variance = excess.var(axis=0) if len(table) > 1 else excess[0] ** 2 / 40
     margin = stats.t.ppf(0.95, freedom) * np.sqrt(variance / freedom + doubt**2)
-    return HeldOut(name, original, excess.mean(axis=0), margin, relative, n_rows=len(target))
+    return HeldOut(name, original, excess.mean(axis=0), margin, relative)
 
 
 def _strains(goal: Goal, folds: Sequence[_Fold], costs: Array) -> Array:
@@ -195,11 +215,29 @@ def _strains(goal: Goal, folds: Sequence[_Fold], costs: Array) -> Array:
     if "class_weights" in goal.details:
         weights = weights / goal.details["class_weights"][y]
     guards = Safeguards(whole, None if goal.metric is None else y, weights)
+    # A rare class has too few labels to show a loss of ranking, so its probabilities stand in.
+    frequency = np.average(whole, axis=0, weights=weights)
+    rare = np.flatnonzero((frequency > 0) & (frequency < _RARE / len(frequency)))
+    rankings = [Safeguards(_against_rest(whole, label), None, weights) for label in rare]
+
+    least = _LEAST_ROWS_HARMED / goal.n_rows
+
+    def strain_of(candidate: int) -> float:
+        output = np.concatenate([fold.output(candidate) for fold in folds])
+        found = guards.check(output)
+        found += [
+            own.check(_against_rest(output, k))[0] for k, own in zip(rare, rankings, strict=True)
+        ]
+        return max(own.harm / max(own.allowed, _CLEAR * own.noise, least) for own in found)
+
     sizes = np.log(costs.clip(costs[-1] * 1e-9 + 1e-300)) / np.log(_CHECKED_GROWTH)
     checked = np.unique(np.floor(sizes[:-1]), return_index=True)[1]
-    outputs = (np.concatenate([fold.output(index) for fold in folds]) for index in checked)
-    strains = _falling(np.array([*(strain(guards.check(own)) for own in outputs), 0]))
+    strains = isotonic_regression([*map(strain_of, checked), 0.0], y_min=0, increasing=False)
     return np.interp(sizes, sizes[[*checked, -1]], strains)
+
+
+def _against_rest(output: Array, label: int) -> Array:
+    return np.column_stack([1 - output[:, label], output[:, label]])
 
 
 def _falling(curve: Array) -> Array:

@@ -65,6 +65,11 @@ class Goal:
     details: dict[str, Any] = field(default_factory=dict)
     origins: tuple[Data, Array] | None = None
 
+    @property
+    def n_rows(self) -> int:
+        """The real rows behind these."""
+        return len(self.target) if self.origins is None else len(np.unique(self.origins[1]))
+
     def take(self, rows: Array) -> Goal:
         return replace(self, pool=self.pool.take(rows), target=self.target.take(rows))
 

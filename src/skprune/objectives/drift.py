@@ -11,8 +11,8 @@ from skprune.data.pool import Pool
 from skprune.data.target import Target
 from skprune.objectives.quadratic import Quadratic
 
-# Members were trained on these very labels, so they say less than closeness to the whole does.
-_LABEL_SHARE = 0.25
+# Members were trained on these very labels, and any two miss few of the same rows.
+_LABEL_SHARE = 0.5
 
 
 @dataclass(frozen=True)

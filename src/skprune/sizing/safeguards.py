@@ -11,7 +11,9 @@ import numpy as np
 from skprune._base.typing import Array
 
 THRESHOLDS = 0.2, 0.3, 0.5, 0.7
-_AUC_ALLOWED, _RECALL_ALLOWED = 0.005, 0.02
+_AUC_ALLOWED, _EXPECTED_AUC_ALLOWED, _RECALL_ALLOWED = 0.005, 0.012, 0.02
+# Without labels, probabilities to this power stand in: forests' own are too timid to be the truth.
+_SHARPENING = 1.5
 # The share of rows above a threshold may move by a quarter of itself, or by one point.
 _SHARE_ALLOWED, _LEAST_SHARE_ALLOWED = 0.25, 0.01
 _Z_95 = 1.645
@@ -97,7 +99,11 @@ class Safeguards:
             return
         indices = np.arange(original.shape[1])
         self._classes = (indices if classes is None else classes).tolist()
-        truth = original.T if y is None else y == indices[:, None]
+        if y is None:
+            sharpened = original.T.clip(0) ** _SHARPENING
+            truth, self._auc_allowed = sharpened / sharpened.sum(axis=0), _EXPECTED_AUC_ALLOWED
+        else:
+            truth, self._auc_allowed = y == indices[:, None], _AUC_ALLOWED
         self._masses = truth * self._shares  # (classes, rows)
         self._present = np.flatnonzero(self._masses.any(axis=1))
         self._ranked = self._ranking(original) if len(self._present) > 1 else None
@@ -111,7 +117,7 @@ class Safeguards:
         if self._ranked is not None:
             (before, old), (after, new) = self._ranked, self._ranking(candidate)
             noise = float(np.linalg.norm(new - old))
-            found.append(Safeguard("ranking", None, before, after, _AUC_ALLOWED, noise))
+            found.append(Safeguard("ranking", None, before, after, self._auc_allowed, noise))
         return found + self._recalls(candidate) + self._thresholds(candidate)
 
     def _ranking(self, output: Array) -> tuple[float, Array]:
