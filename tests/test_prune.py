@@ -10,7 +10,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.datasets import make_classification, make_regression
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge, RidgeClassifier
-from sklearn.metrics import brier_score_loss, mean_squared_error
+from sklearn.metrics import mean_squared_error
 from sklearn.neighbors import KNeighborsClassifier
 
 from skprune import compress, prune
@@ -52,7 +52,7 @@ def forest():
 
 def loss_of(model, X, y):
     if is_classifier(model):
-        return brier_score_loss(y, model.predict_proba(X))
+        return ((model.predict_proba(X) - (y[:, None] == model.classes_)) ** 2).sum(axis=1).mean()
     return mean_squared_error(y, model.predict(X))
 
 
@@ -236,10 +236,9 @@ def test_bad_input_is_named(forest, options, message):
 
 
 @pytest.mark.parametrize("model", [MODELS[0], MODELS[5]], ids=str)
-def test_reordered_columns_are_refused(model):
+def test_columns_are_matched_by_name(model):
     model, (X, y), _ = fitted(model, change=lambda X: pd.DataFrame(X, columns=list("abcdefgh")))
-    with pytest.raises(ValueError, match="same order"):
-        prune(model, X[X.columns[::-1]], y)
+    assert_array_equal(prune(model, X[X.columns[::-1]], y).members, prune(model, X, y).members)
 
 
 def test_a_subclass_with_its_own_rule_is_refused():

@@ -13,7 +13,7 @@ from skprune.data.pool import Pool
 from skprune.data.rows import take_rows
 from skprune.models import Adapter, Unwrapped
 
-_CHECKED_ROWS, _CALIBRATION_ROWS = 2000, 20_000
+_CHECKED_ROWS, _CALIBRATION_ROWS = 500, 20_000
 
 
 def local_rows(data: Data, calibrated: bool) -> Data:

@@ -37,7 +37,7 @@ class Constraints:
     def of(cls, adapter: Adapter, pool: Pool, target: Target) -> Constraints:
         if pool.kind != "scores":
             return cls()
-        monotone = bool(np.any(getattr(adapter, "monotone", lambda: 0)()))
+        monotone = bool(np.any(adapter.monotone()))
         if pool.classes is not None or pool.link is not None or target.values.min() < 0:
             return cls(monotone)
         rows = thinned(pool, np.arange(pool.n_rows))

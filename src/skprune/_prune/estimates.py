@@ -25,7 +25,7 @@ from skprune.sizing.safeguards import Safeguards
 # With no labels to go by, a size must be expected to lose this much less than the tolerance.
 _CAUTION = 1.75
 _SURE_LEAD = 0.6
-# Bagged members that seldom disagree do so where it matters, as if by this much more variance.
+# Averaged members that seldom disagree do so where it matters, as if by this much more variance.
 _UNSEEN_VARIANCE = 0.03
 # So small a share of the standard error of the model's own error is not counted.
 _UNNOTICED = 0.2
@@ -165,11 +165,10 @@ def _expected_rise(
     second, first = np.sort(whole, axis=1)[:, -2:].T
     sure = np.clip(np.quantile(first - second, 0.95) / _SURE_LEAD, 1e-9, 1)
     rise = (drift / (1 if whole.shape[1] == 2 else 2) / sure**2 + regret / sure) / 2
-    if goal.level is None:
-        return _CAUTION * rise
-    sizes = np.array([len(point.members) for point in points])
-    rise += _UNSEEN_VARIANCE * (1 / sizes - 1 / goal.pool.n_members)
-    return _CAUTION * rise - _UNNOTICED * np.sqrt(goal.level / goal.n_rows)
+    if goal.pool.kind != "scores":
+        sizes = np.array([len(point.members) for point in points])
+        rise += np.minimum(rise, _UNSEEN_VARIANCE * (1 / sizes - 1 / goal.pool.n_members))
+    return _CAUTION * rise - _UNNOTICED * np.sqrt((goal.level or 0) / goal.n_rows)
 
 
 def _out_of_bag(

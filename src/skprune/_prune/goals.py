@@ -103,24 +103,21 @@ def set_goal(
     else:
         objective.check(pool, target)
         goal = Goal(pool, target, objective, objective, automatic=named is None)
-        sample = thinned(pool, np.flatnonzero(target.weights))
-        output, truth = whole_output(pool.take(sample)), target.take(sample)
+        output, truth = _sample(goal)
         if not objective.is_share:  # a ranker's scores have no scale
             check_labels(output, truth.values, truth.sample_weight)
     overlap = None if assume_fresh else _overlap(members, goal, isinstance(data.X, Partitions))
     if overlap is not None:
         if target is not None:
             _check_out_of_bag(overlap, goal, search)
-        if (
-            named is None
-            and pool.kind != "scores"
-            and len(np.shape(members.builder.checked_X)) == 2
-        ):
+        if named is None and len(np.shape(members.builder.checked_X)) == 2:
             return _on_made_up_rows(members, goal, overlap, rng)
         if target is not None:
             goal = replace(goal, pool=replace(pool, out_of_bag=overlap.out_of_bag))
     if isinstance(data.X, Partitions):
         goal = _on_cluster(members, goal, data, search, rng)
+        if pool.kind == "scores":  # more rows than are at hand, to see any bias in
+            output, truth = _sample(goal)
     if goal.automatic and target is not None and overlap is None:
         goal = _as_far_as_labels_agree(members, goal, output, truth)
     if goal.target.weights.all():
@@ -131,6 +128,12 @@ def set_goal(
     )
 
 
+def _sample(goal: Goal) -> tuple[Array, Target]:
+    """The whole model's output on enough of the rows to judge their labels by."""
+    sample = goal.take(thinned(goal.pool, np.flatnonzero(goal.target.weights)))
+    return whole_output(sample.pool), sample.target
+
+
 def _decisions(pool: Pool, data: Data) -> Target:
     """The model's own predictions, in place of labels."""
     parts = (whole_output(pool.block(rows)) for rows in pool.blocks())
@@ -139,8 +142,6 @@ def _decisions(pool: Pool, data: Data) -> Target:
 
 
 def _overlap(members: Members, goal: Goal, remote: bool) -> Overlap | None:
-    if not goal.labelled and goal.pool.kind == "scores":
-        return None  # a booster's rounds add up on its training rows much as on new ones
     found = members.builder.wrapped.find_overlap(
         members.reader, members.data.X, goal.pool, goal.target
     )
@@ -212,7 +213,7 @@ def _on_cluster(
 def _on_made_up_rows(
     members: Members, goal: Goal, overlap: Overlap, rng: np.random.Generator
 ) -> Goal:
-    """Members agree on their training rows, so subsets are compared on crosses of those rows."""
+    """A model is too sure of its training rows, so subsets are compared on crosses of those rows."""
     data, adapter = members.data, members.builder.adapter
     first, second = rng.choice(len(data), (2, _MADE_UP_ROWS), p=data.weights / data.weights.sum())
     X = crossed_rows(data.X, first, second, rng.uniform(0, _MOST_CROSSED, len(first)), rng)
