@@ -96,7 +96,8 @@ def test_other_objectives_use_a_stated_seeded_sample(monkeypatch, fetched):
     ],
     ids=["forest", "booster"],
 )
-def test_prune_equals_the_in_memory_result(model, fetched):
+def test_prune_equals_the_in_memory_result(model, fetched, monkeypatch):
+    monkeypatch.setattr("skprune._prune.members._MOST_SAMPLED_ROWS", 500)
     X, y = make_classification(3300, 6, random_state=0)
     X = pd.DataFrame(X, columns=list("abcdef"))
     model.fit(X[:300], y[:300])

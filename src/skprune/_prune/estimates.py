@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -14,7 +15,6 @@ from skprune._prune.goals import Goal
 from skprune._prune.members import thinned, whole_output
 from skprune._prune.searches import Found
 from skprune.data.front import Point
-from skprune.data.pool import Pool
 from skprune.data.splitting import Split
 from skprune.data.target import Target
 from skprune.objectives import MSE, Brier, Error, Objective
@@ -38,36 +38,20 @@ _RARE = 0.2
 # Harm beyond a safeguard's allowance counts if it is this many standard errors, and rows' worth.
 _CLEAR, _LEAST_ROWS_HARMED = 2.0, 10
 
-Measure = Callable[["_Fold", Array], float]
+Measure = Callable[[Target, Array, Array], float]
 
 
-@dataclass(frozen=True, eq=False)
-class _Fold:
-    """Held-out rows, and for each candidate what the search found without them at no more cost."""
+class _Fold(NamedTuple):
+    """What the search found without some rows, at no more than each candidate's cost, on them.
 
-    pool: Pool
+    `losses` has shape (measures, candidates + 1), with the whole pool last. `outputs` are those of
+    the candidates whose safeguards are checked.
+    """
+
     target: Target
     whole: Array
-    points: Sequence[Point]
-    position: Array
-
-    @classmethod
-    def of(cls, goal: Goal, rows: Array, own: Sequence[Point], costs: Array) -> _Fold:
-        goal = goal.take(rows)
-        pool = goal.pool.loaded()
-        at = (np.searchsorted([point.cost for point in own], costs, side="right") - 1).clip(0)
-        used, position = np.unique(at, return_inverse=True)
-        return cls(pool, goal.target, whole_output(pool), [own[index] for index in used], position)
-
-    def measure(self, measures: Sequence[Measure]) -> Array:
-        """Of shape (measures, candidates + 1), with the whole pool last."""
-        outputs = self.pool.combine_each(self.points)
-        found = np.array([[own(self, output) for own in measures] for output in outputs])
-        return np.vstack([found[self.position], [own(self, self.whole) for own in measures]]).T
-
-    def output(self, candidate: int) -> Array:
-        point = self.points[self.position[candidate]]
-        return self.pool.combine(point.weights, point.shift)
+    losses: Array
+    outputs: list[Array]
 
 
 def estimate(goal: Goal, splits: Sequence[Split], found: Sequence[Found]) -> HeldOut | None:
@@ -76,28 +60,57 @@ def estimate(goal: Goal, splits: Sequence[Split], found: Sequence[Found]) -> Hel
         return None
     (front, points), *others = found
     costs = np.array([point.cost for point in points])
-    folds = [
-        _Fold.of(goal, _enough(goal, test), own.points, costs)
+    by_fold = [
+        (goal.take(_enough(goal, test)), _no_dearer(own.points, costs))
         for (_, test), own in zip(splits, others, strict=True)
     ]
-    if goal.metric is None:
-        held_out = _by_closeness(goal, folds, points)
-    elif goal.pool.out_of_bag is not None:
-        held_out = _out_of_bag(goal, goal.metric, folds, points)
+    if goal.metric is not None and goal.pool.out_of_bag is not None:
+        held_out = _out_of_bag(goal, goal.metric, by_fold, points)
     else:
-        held_out = _by_labels(goal, goal.metric, folds, len(front))
+        sizes = np.log(costs.clip(costs[-1] * 1e-9 + 1e-300)) / np.log(_CHECKED_GROWTH)
+        checked = np.unique(np.floor(sizes[:-1]), return_index=True)[1]
+        checked = checked if goal.pool.n_classes else checked[:0]  # `Constraints` keep the sign
+        folds = [_judged(*own, _measures(goal), checked) for own in by_fold]
+        if goal.metric is None:
+            held_out = _by_closeness(goal, folds, points)
+        else:
+            held_out = _by_labels(goal, goal.metric, folds, len(front))
+        if held_out is not None and len(checked):
+            strains = np.interp(sizes, sizes[[*checked, -1]], _strains(goal, folds))
+            held_out = replace(held_out, strain=strains)
     if held_out is None:
         return None
     # Along the front a larger size is the better, so none is taken to be worse than a smaller one.
     cautious = (held_out.excess if held_out.cautious is None else held_out.cautious).copy()
     cautious[: len(front)] = _falling(cautious[: len(front)])
-    guarded = goal.pool.classes is not None and goal.pool.out_of_bag is None
-    return replace(
-        held_out,
-        n_rows=goal.n_rows,
-        cautious=cautious,
-        strain=_strains(goal, folds, costs) if guarded else None,
-    )
+    return replace(held_out, cautious=cautious, n_rows=goal.n_rows)
+
+
+def _no_dearer(own: Sequence[Point], costs: Array) -> list[Point]:
+    """For each of `costs`, the dearest of a fold's `own` points that costs no more."""
+    places = np.searchsorted([point.cost for point in own], costs, side="right") - 1
+    return [own[place] for place in places.clip(0)]
+
+
+def _measures(goal: Goal) -> list[Measure]:
+    metric = goal.metric
+    if metric is None:
+        return [_drift] if goal.pool.classes is None else [_drift, _regret, _changed]
+    measures: list[Measure] = [lambda target, _, output: metric.loss(target, output)]
+    follows_drift = goal.pool.kind == "scores" and isinstance(metric, Error | Brier | MSE)
+    return [*measures, _drift] if follows_drift else measures
+
+
+def _judged(goal: Goal, points: list[Point], measures: Sequence[Measure], checked: Array) -> _Fold:
+    pool, target = goal.pool.loaded(), goal.target
+    whole, distinct = whole_output(pool), list(dict.fromkeys(points))
+    losses, outputs = {}, dict.fromkeys((points[index] for index in checked), whole)
+    for point, output in zip(distinct, pool.combine_each(distinct), strict=True):
+        losses[point] = [measure(target, whole, output) for measure in measures]
+        if point in outputs:
+            outputs[point] = output
+    table = [*map(losses.get, points), [measure(target, whole, whole) for measure in measures]]
+    return _Fold(target, whole, np.array(table).T, [outputs[points[index]] for index in checked])
 
 
 def _enough(goal: Goal, rows: Array) -> Array:
@@ -111,15 +124,12 @@ def _enough(goal: Goal, rows: Array) -> Array:
 def _by_labels(
     goal: Goal, metric: Objective, folds: Sequence[_Fold], n_front: int
 ) -> HeldOut | None:
-    measures: list[Measure] = [lambda fold, output: metric.loss(fold.target, output)]
-    if summed := goal.pool.kind == "scores" and isinstance(metric, Error | Brier | MSE):
-        measures.append(_drift)
-    table = np.array([fold.measure(measures) for fold in folds])
+    table = np.array([fold.losses for fold in folds])
     held_out = _summary(metric.name, table[:, 0], metric.is_relative(goal.target), goal.target)
     if held_out is None:
         return None
     excess, margin = held_out.excess, held_out.margin
-    if summed:
+    if table.shape[1] > 1:
         # Few rows measure drift well. Error rose by up to about twice the drift in Brier score.
         drift = table[:, 1, :-1].mean(axis=0) * (2 if goal.pool.n_classes == 2 else 1)
         return replace(held_out, cautious=np.clip(drift, excess - margin, excess + margin))
@@ -132,8 +142,7 @@ def _by_labels(
 
 def _by_closeness(goal: Goal, folds: Sequence[_Fold], points: Sequence[Point]) -> HeldOut | None:
     classifies = goal.pool.classes is not None
-    measures = [_drift, _regret, _changed] if classifies else [_drift]
-    table = np.array([fold.measure(measures) for fold in folds])
+    table = np.array([fold.losses for fold in folds])
     held_out = _summary("drift", table[:, 0], not classifies, goal.target)
     if held_out is None:
         return None
@@ -152,9 +161,9 @@ def _by_closeness(goal: Goal, folds: Sequence[_Fold], points: Sequence[Point]) -
         cautious = _falling(changed.excess + changed.margin / 2)
         safe = np.append(_falling(expected)[:-1] <= held_out.allowance(None), True)
         return replace(changed, cautious=cautious, default=float(cautious[safe.argmax()]))
-    if getattr(goal.objective, "out_of_bag", None) is None:
+    if goal.objective.name == held_out.metric or goal.level is None:
         return held_out
-    return replace(held_out, metric="brier" if classifies else "mse", original=goal.level or 0.0)
+    return replace(held_out, metric=goal.objective.name, original=goal.level)
 
 
 def _expected_rise(
@@ -172,15 +181,15 @@ def _expected_rise(
 
 
 def _out_of_bag(
-    goal: Goal, metric: Objective, folds: Sequence[_Fold], points: Sequence[Point]
+    goal: Goal,
+    metric: Objective,
+    by_fold: Sequence[tuple[Goal, list[Point]]],
+    points: Sequence[Point],
 ) -> HeldOut | None:
     """The estimate is noisy, so no size is taken to beat a random subset of that size."""
     n = goal.pool.n_members
     whole = Point(np.ones(n), np.nan, np.nan)
-    table = [
-        metric.evaluate(fold.pool, fold.target, [*fold.points, whole])[[*fold.position, -1]]
-        for fold in folds
-    ]
+    table = [metric.evaluate(own.pool, own.target, [*found, whole]) for own, found in by_fold]
     held_out = _summary(metric.name, np.array(table), metric.is_relative(goal.target), goal.target)
     if held_out is None:
         return None
@@ -204,7 +213,8 @@ def _summary(name: str, table: Array, relative: bool, target: Target) -> HeldOut
     return HeldOut(name, original, excess.mean(axis=0), margin, relative)
 
 
-def _strains(goal: Goal, folds: Sequence[_Fold], costs: Array) -> Array:
+def _strains(goal: Goal, folds: Sequence[_Fold]) -> Array:
+    """The strain on the safeguards at each checked size, and then for the whole pool."""
     whole, y, weights = (
         np.concatenate(parts)
         for parts in zip(
@@ -221,18 +231,16 @@ def _strains(goal: Goal, folds: Sequence[_Fold], costs: Array) -> Array:
 
     least = _LEAST_ROWS_HARMED / goal.n_rows
 
-    def strain_of(candidate: int) -> float:
-        output = np.concatenate([fold.output(candidate) for fold in folds])
+    def strain_of(*parts: Array) -> float:
+        output = np.concatenate(parts)
         found = guards.check(output)
         found += [
             own.check(_against_rest(output, k))[0] for k, own in zip(rare, rankings, strict=True)
         ]
         return max(own.harm / max(own.allowed, _CLEAR * own.noise, least) for own in found)
 
-    sizes = np.log(costs.clip(costs[-1] * 1e-9 + 1e-300)) / np.log(_CHECKED_GROWTH)
-    checked = np.unique(np.floor(sizes[:-1]), return_index=True)[1]
-    strains = isotonic_regression([*map(strain_of, checked), 0.0], y_min=0, increasing=False)
-    return np.interp(sizes, sizes[[*checked, -1]], strains)
+    strains = [*map(strain_of, *(fold.outputs for fold in folds)), 0.0]
+    return isotonic_regression(strains, y_min=0, increasing=False)
 
 
 def _against_rest(output: Array, label: int) -> Array:
@@ -243,15 +251,15 @@ def _falling(curve: Array) -> Array:
     return np.maximum.accumulate(curve[::-1])[::-1]
 
 
-def _drift(fold: _Fold, output: Array) -> float:
-    return Drift().loss(replace(fold.target, values=fold.whole), output)
+def _drift(target: Target, whole: Array, output: Array) -> float:
+    return Drift().loss(replace(target, values=whole), output)
 
 
-def _regret(fold: _Fold, output: Array) -> float:
+def _regret(target: Target, whole: Array, output: Array) -> float:
     """The rise in error, if the whole pool's probabilities are right."""
-    rows, chosen = np.arange(len(output)), output.argmax(axis=1)
-    return fold.target.mean(fold.whole[rows, fold.whole.argmax(axis=1)] - fold.whole[rows, chosen])
+    rows = np.arange(len(output))
+    return target.mean(whole[rows, whole.argmax(axis=1)] - whole[rows, output.argmax(axis=1)])
 
 
-def _changed(fold: _Fold, output: Array) -> float:
-    return fold.target.mean(output.argmax(axis=1) != fold.whole.argmax(axis=1))
+def _changed(target: Target, whole: Array, output: Array) -> float:
+    return target.mean(output.argmax(axis=1) != whole.argmax(axis=1))

@@ -110,7 +110,11 @@ def set_goal(
     if overlap is not None:
         if target is not None:
             _check_out_of_bag(overlap, goal, search)
-        if named is None and len(np.shape(members.builder.checked_X)) == 2:
+        if (
+            named is None
+            and (own is None or target is None)
+            and len(np.shape(members.builder.checked_X)) == 2
+        ):
             return _on_made_up_rows(members, goal, overlap, rng)
         if target is not None:
             goal = replace(goal, pool=replace(pool, out_of_bag=overlap.out_of_bag))
@@ -218,29 +222,22 @@ def _on_made_up_rows(
     first, second = rng.choice(len(data), (2, _MADE_UP_ROWS), p=data.weights / data.weights.sum())
     X = crossed_rows(data.X, first, second, rng.uniform(0, _MOST_CROSSED, len(first)), rng)
     pool = held(adapter.read(X), adapter.n_jobs)
-    weights = products = level = None
+    weights, level, objective = None, None, Drift()
     if overlap.out_of_bag is not None:
         real = replace(goal.pool, out_of_bag=overlap.out_of_bag)
+        # With groups, a member that missed a row saw others like it, so these figures flatter.
         if goal.labelled:
             moments = Moments.of(real, goal.target, adapter.n_jobs)
             products = moments.gram() / moments.weight
             level = float(products.mean())
+            if data.groups is None:
+                objective = Drift(0, products, goal.objective.name)
         if data.groups is None:
             rows = thinned(real, np.flatnonzero(data.weights))
             wanted = np.ma.average(_disagreement(real.take(rows)), weights=data.weights[rows])
             weights = _weights_for_mean(_disagreement(pool).filled(0), float(wanted))
-        else:  # a member that missed a row saw others of its group, so those figures flatter
-            products, level = None, level if pool.classes is None else None
     target = _decisions(pool, Data(X, sample_weight=weights))
-    return replace(
-        goal,
-        pool=pool,
-        target=target,
-        objective=Drift(0, products),
-        metric=None,
-        level=level,
-        origins=(data, first),
-    )
+    return Goal(pool, target, objective, None, True, goal.labelled, level, origins=(data, first))
 
 
 def _disagreement(pool: Pool) -> np.ma.MaskedArray:

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-from skprune._base.checks import as_generator, check_count, look_up
+from skprune._base.checks import as_generator, look_up
 from skprune._base.typing import Array, Seed
 from skprune._prune import prune
 from skprune.data.pool import Pool
 from skprune.data.rows import take_rows
-from skprune.data.splitting import hold_out
+from skprune.data.splitting import check_cv, hold_out
 from skprune.data.target import Target
 from skprune.estimators._base import (
     Smaller,
@@ -49,7 +49,7 @@ class _Pruned(Smaller):
         objective: ObjectiveLike = "auto",
         cost: str | ArrayLike = "auto",
         validation_fraction: float | str = "auto",
-        cv: int | None = 5,
+        cv: Any = 5,
         assume_fresh: bool = False,
         n_jobs: int | None = None,
         random_state: Seed = 0,
@@ -115,7 +115,7 @@ class _Pruned(Smaller):
         as_search(self.method)
         if self.objective != "auto":
             as_objective(self.objective)
-        check_count("cv", self.cv, least=2)
+        check_cv(self.cv)
         fraction = self.validation_fraction
         if not (fraction == "auto" or (isinstance(fraction, Real) and 0 < float(fraction) < 1)):
             raise ValueError(
@@ -210,7 +210,7 @@ class PrunedClassifier(SmallerClassifier, _Pruned):
         cost: str | ArrayLike = "auto",
         voting: str = "auto",
         validation_fraction: float | str = "auto",
-        cv: int | None = 5,
+        cv: Any = 5,
         assume_fresh: bool = False,
         n_jobs: int | None = None,
         random_state: Seed = 0,

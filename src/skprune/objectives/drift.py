@@ -25,10 +25,12 @@ class Drift(Quadratic):
         See `Quadratic`.
     out_of_bag : array of shape (members, members), optional
         The mean products of the members' residuals on rows that they missed, to blend in.
+    name : str
+        The loss that such a blend estimates.
     """
 
     out_of_bag: Array | None = field(default=None, compare=False, repr=False)
-    name = "drift"
+    name: str = "drift"
     takes_out_of_bag = False
 
     def loss(self, target: Target, combined: Array) -> float:
