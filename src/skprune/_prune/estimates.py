@@ -148,7 +148,8 @@ def _by_closeness(goal: Goal, folds: Sequence[_Fold], points: Sequence[Point]) -
         return None
     whole = np.concatenate([fold.whole for fold in folds])
     if classifies:
-        expected = _expected_rise(goal, whole, *table[:, :2, :-1].mean(axis=0), points)
+        drift, regret = table[:, :2, :-1].mean(axis=0)
+        expected = _expected_rise(goal, whole, drift, regret, points)
         held_out = replace(held_out, cautious=expected)
     elif goal.level is None:
         basis = float(whole.var())
@@ -226,7 +227,7 @@ def _strains(goal: Goal, folds: Sequence[_Fold]) -> Array:
     guards = Safeguards(whole, None if goal.metric is None else y, weights)
     # A rare class has too few labels to show a loss of ranking, so its probabilities stand in.
     frequency = np.average(whole, axis=0, weights=weights)
-    rare = np.flatnonzero((frequency > 0) & (frequency < _RARE / len(frequency)))
+    rare = np.flatnonzero((frequency > 0) & (frequency < _RARE / len(frequency))).tolist()
     rankings = [Safeguards(_against_rest(whole, label), None, weights) for label in rare]
 
     least = _LEAST_ROWS_HARMED / goal.n_rows

@@ -217,7 +217,7 @@ def _on_cluster(
 def _on_made_up_rows(
     members: Members, goal: Goal, overlap: Overlap, rng: np.random.Generator
 ) -> Goal:
-    """A model is too sure of its training rows, so subsets are compared on crosses of those rows."""
+    """A model is too sure of its training rows, so subsets are compared on crosses of them."""
     data, adapter = members.data, members.builder.adapter
     first, second = rng.choice(len(data), (2, _MADE_UP_ROWS), p=data.weights / data.weights.sum())
     X = crossed_rows(data.X, first, second, rng.uniform(0, _MOST_CROSSED, len(first)), rng)

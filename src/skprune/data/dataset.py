@@ -64,9 +64,8 @@ class Data:
                     f"y holds only one class ({listing(present)}), so a model that always predicts "
                     "it would win. Pass rows of at least two classes, or leave y out."
                 )
-        if groups is not None:
-            groups = pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
-        return cls(X, values, classes, weights, groups)
+        codes = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)
+        return cls(X, values, classes, weights, None if codes is None else codes[0])
 
     def __len__(self) -> int:
         return count_rows(self.X)
