@@ -15,7 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from skprune import compress, prune
 from skprune.data.target import Target
-from skprune.reporting.report import paired_interval
+from skprune.reporting.scores import paired_interval
 from skprune.result import Candidates
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
@@ -202,7 +202,7 @@ def test_report(forest):
     assert (report.before.members, report.after.nodes) == (40, result.n_nodes)
     assert report.interval[0] < report.change < report.interval[1]
     assert report.to_frame().loc["bytes", "after"] == result.n_bytes
-    assert str(report).endswith("worse.")
+    assert "rows): worse." in report.verdict
 
 
 def test_the_interval_is_the_paired_t_interval():

@@ -95,7 +95,7 @@ def test_an_alternative_that_wins_is_named(result, monkeypatch):
     oracle = DecisionTreeClassifier(random_state=0).fit(*TEST)
     monkeypatch.setattr(result.candidates, "alternatives", lambda index: weak)
     assert result.report(*TEST).alternatives == {}
-    assert str(result.report(*TEST, alternatives=True)).endswith("No alternative did better.")
+    assert result.report(*TEST, alternatives=True).findings[1] == "No alternative did better."
     monkeypatch.setattr(result.candidates, "alternatives", lambda index: weak | {"oracle": oracle})
     report = result.report(*TEST, alternatives=True)
     assert report.winner == "oracle"

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from skprune.estimators.shared_pool import SharedPoolClassifier
     from skprune.estimators.svm import LinearSVM
     from skprune.export import to_c, to_onnx
-    from skprune.reporting.report import Report, compare
+    from skprune.reporting.compare import compare
+    from skprune.reporting.report import Report
     from skprune.result import Result
     from skprune.result.loading import load
     from skprune.search.selection import select
@@ -40,8 +41,8 @@ _HOMES = {
     "Report": "reporting.report",
     "Result": "result",
     "SharedPoolClassifier": "estimators.shared_pool",
-    "compare": "reporting.report",
     "compile": "_compile",
+    "compare": "reporting.compare",
     "compress": "_compress",
     "load": "result.loading",
     "prune": "_prune",

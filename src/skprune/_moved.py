@@ -11,6 +11,7 @@ from types import ModuleType
 _MOVED = {
     "skprune._lazy": "skprune.data.lazy",
     "skprune._measures": "skprune.reporting.measures",
+    "skprune._paths": "skprune.data.paths",
     "skprune._seen": "skprune.data.seen",
     "skprune.front": "skprune.data.front",
     "skprune.pool": "skprune.data.pool",

@@ -94,7 +94,45 @@ def test_the_page_is_one_offline_file(pruned, tmp_path):
     report = pruned().to_html(tmp_path / "report.html", X[2::3], y[2::3])
     page = (tmp_path / "report.html").read_text()
     assert report.verdict in page
-    assert page.count("<svg") == 2
+    assert page.count("<svg") == 5
     ids = re.findall(r' id="([^"]+)"', page)
     assert len(ids) == len(set(ids))
     assert set(re.findall(r'(?:href="|src="|url\()#?([^")]+)', page)) <= set(ids)
+
+
+@pytest.fixture(scope="module")
+def compressed():
+    forest = RandomForestClassifier(10, max_depth=5, random_state=0).fit(X[::2], y[::2])
+    return skprune.compress(forest, X[::2], y[::2])
+
+
+def test_loss_is_drawn_against_the_limit_that_binds(compressed):
+    result = compressed.at(max_bytes=12_000, max_nodes=10**6)
+    display = result.plot(Figure().subplots())
+    assert display.ax_.get_xlabel() == "bytes pickled"
+    drawn = lines(display.ax_)
+    assert_allclose(drawn["chosen"], [[result.n_bytes, result.held_out.losses[result.index]]])
+    assert drawn["limit"][0, 0] == 12_000
+    assert "search (flatters)" not in drawn
+
+
+def test_the_page_of_compress_opens_with_the_verdict_and_has_no_search_loss(compressed, tmp_path):
+    report = compressed.to_html(tmp_path / "report.html", X[1::2], y[1::2])
+    page = (tmp_path / "report.html").read_text()
+    order = report.verdict, "features used", "Decisions changed", "Confusion", "ROC", "Other sizes"
+    places = [page.index(text) for text in order]
+    assert places == sorted(places)
+    assert "search" not in page
+    assert "members kept" not in page
+
+
+def test_labels_stay_text_on_the_page(tmp_path):
+    labels = np.array(["<script>$x$", '"><img src=x>\x1b'])[y]
+    forest = RandomForestClassifier(5, random_state=0).fit(X[::3], labels[::3])
+    result = skprune.prune(forest, X[1::3], labels[1::3], max_members=1, method="reduce_error")
+    report = result.to_html(tmp_path / "report.html", X[2::3], labels[2::3])
+    page = (tmp_path / "report.html").read_text()
+    assert "&lt;script&gt;$x$" in page
+    assert "<script" not in page
+    assert "<img" not in page
+    assert "\x1b" not in str(report)

@@ -15,7 +15,7 @@ from skprune.data.pool import Pool
 from skprune.data.rows import count_rows, spread_rows, take_rows
 from skprune.data.target import Target
 from skprune.models import Adapter, Unwrapped
-from skprune.reporting.measures import time_call
+from skprune.reporting.subject import time_call
 from skprune.result import Candidates, Subsets
 from skprune.sizing.held_out import HeldOut
 
@@ -73,7 +73,7 @@ class Builder:
     ) -> Candidates:
         """The points as a result holds them. Only a calibrator has any more use for the rows."""
         kept = self
-        if not self.wrapped.calibrated:
+        if not self.wrapped.needs_rows:
             kept = replace(self, X=None, target=None)
         each = self.nodes
         nodes = [None if each is None else int(each[point.mask].sum()) for point in points]

@@ -20,7 +20,7 @@ from skprune.io.columns import Columns, is_text
 from skprune.io.features import features_of
 from skprune.io.labels import sorted_labels, spellings
 from skprune.models import adapt
-from skprune.reporting.measures import Subject
+from skprune.reporting.subject import Subject
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ from skprune.cli._labelled import read_labelled
 from skprune.cli._output import check_outputs, check_report, say, show, working, wrote
 from skprune.data.rows import spread_rows
 from skprune.io.model_files import check_format, format_of, load_model, save_model
-from skprune.reporting.measures import Subject
 from skprune.reporting.report import Report
+from skprune.reporting.subject import Subject
 from skprune.result import Result
 from skprune.sizing.budget import Budget
 

@@ -4,31 +4,37 @@ import numpy as np
 
 from skprune._base.typing import Array
 from skprune.cli._predictions import Predictions
+from skprune.data.dataset import Data
 from skprune.data.front import Point
 from skprune.data.pool import Pool
 from skprune.data.seen import SeenRows
-from skprune.data.target import Target
-from skprune.reporting.measures import Measures, losses_of
-from skprune.reporting.report import Report, paired_interval
+from skprune.objectives import as_objective
+from skprune.reporting.compare import Measured, report_of, targets_of
+from skprune.reporting.measures import Measures
+from skprune.reporting.report import Report
+from skprune.reporting.scores import Output, Truth
 
 
-def compare_subset(point: Point, chosen_on: Predictions, test: Predictions) -> Report:
+def compare_subset(
+    point: Point, chosen_on: Predictions, test: Predictions, objective: str
+) -> Report:
     """All the models against those of `point`."""
     pool = test.pool
-    target = Target.of(test.y, pool.classes, pool.n_rows, test.sample_weight)
 
-    def measure(weights: Array) -> tuple[Measures, Array]:
+    def measure(weights: Array) -> Measured:
         combined = pool.combine(weights)
-        predicted = combined if pool.classes is None else combined.argmax(axis=1)
-        losses, others = losses_of(predicted, combined, target)
-        size = int(np.count_nonzero(weights))
-        return Measures(size, None, None, None, target.mean(losses), others), losses
+        output = Output(combined)
+        if pool.classes is not None:
+            output = Output(combined.argmax(axis=1), pool.classes, combined)
+        return Measures(int(np.count_nonzero(weights)), None, None, None), [output]
 
-    (before, old), (after, new) = measure(np.ones(pool.n_members)), measure(point.weights)
-    metric = "mse" if pool.classes is None else "error"
-    if SeenRows.of(_as_rows(chosen_on.pool)).recognises(_as_rows(pool)):
-        return Report(before, after, metric, (np.nan, np.nan), pool.n_rows, "selection")
-    return Report(before, after, metric, paired_interval(new - old, target), pool.n_rows)
+    old, new = measure(np.ones(pool.n_members)), measure(point.weights)
+    data = Data.of(_as_rows(pool), None, None, test.sample_weight)
+    if objective == "auto":
+        objective = "mse" if pool.classes is None else "error"
+    truth = Truth(targets_of(test.y, old[1], data), [as_objective(objective)])
+    is_seen = SeenRows.of(_as_rows(chosen_on.pool)).recognises(data.X)
+    return report_of(old, new, {}, truth, data, "selection" if is_seen else "test")
 
 
 def _as_rows(pool: Pool) -> Array:

@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     from skprune.data.seen import SeenRows
     from skprune.io import load_model
     from skprune.io.features import features_of
-    from skprune.reporting.report import compare
+    from skprune.reporting.compare import compare
 
     with working():
         before, after = (load_model(name, trust=args.trust) for name in (args.before, args.after))

@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
     if test is not None:  # only this needs scikit-learn, which takes a second to import
         from skprune.cli._tested import compare_subset
 
-        report = compare_subset(point, rows, test)
+        report = compare_subset(point, rows, test, args.objective)
     headline = (
         f"Keep {len(point.members):,} of {len(rows.names):,} models, and take their "
         f"{_COMBINED[rows.pool.kind]}:"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -132,6 +133,12 @@ class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
         """The small model's labels or values, of shape (rows,)."""
         check_is_fitted(self)
         return np.ravel(self.estimator_.predict(X))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle from an earlier release takes the defaults of the parameters added since."""
+        parameters = signature(type(self)).parameters.values()
+        defaults = {own.name: own.default for own in parameters if own.default is not own.empty}
+        super().__setstate__(defaults | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

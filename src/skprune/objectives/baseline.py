@@ -35,8 +35,8 @@ class Baseline:
     def __init__(self, objective: Objective, target: Target, original: Array) -> None:
         kind = "values" if target.classes is None else "probabilities"
         objective.check(Pool(original[None], kind, target.classes), target)  # type: ignore[arg-type]
-        labels = None if target.classes is None else target.values
-        blocks = make_folds(_BLOCKS, len(target), np.random.default_rng(0), labels, target.groups)
+        # Not by class: blocks with the same mix would hide how much the mix itself varies.
+        blocks = make_folds(_BLOCKS, len(target), np.random.default_rng(0), None, target.groups)
         kept = [rows for rows, _ in blocks if target.weights[rows].any()]
         self._objective = objective
         self._samples = [(rows, target.take(rows)) for rows in (np.arange(len(target)), *kept)]

@@ -2,63 +2,40 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from skprune._base.optional import require
 from skprune._base.typing import Array
 from skprune.data.front import Front
-from skprune.plots._axes import BLUE, GREY, INK, ORANGE, axes, literal, tidy
 from skprune.reporting import text as _text
+from skprune.reporting.axes import BLUE, GREY, INK, ORANGE, axes, literal, tidy
+from skprune.reporting.trade_off import TradeOff
+from skprune.sizing.held_out import HeldOut
 
-if TYPE_CHECKING:
-    from skprune.result import Result
-    from skprune.sizing.held_out import HeldOut
-
-_COST_LABELS = {"latency": "seconds a row"}
+_COST_LABELS = {"latency": "seconds a row", "flash": "bytes of flash", "bytes": "bytes pickled"}
 # Costs that span more than these ratios go on a logarithmic axis, and then get fewer ticks.
 _LINEAR_SPAN, _FINE_SPAN = 12, 250
 
 
-@dataclass(eq=False, repr=False)
-class FrontDisplay:
+class FrontDisplay(TradeOff):
     """The trade-off between loss and cost. Make one with `from_result` or `from_front`.
 
     Attributes
     ----------
-    costs, losses : array of shape (points,)
-        `losses` are the search's own, and so lower than on new rows.
-    cost_name, objective : str
-    chosen : int or None
-        The index of the point to mark.
-    held_out : HeldOut or None
-    original_cost : float or None
+    costs, losses, cost_name, objective, chosen, held_out, original_cost, limit
+        What is drawn. `losses` are the search's own, which `compress` leaves out.
     figure_, ax_
         Set by `plot`. `ax_` shows the held-out loss, if there is one.
     search_ax_
         Shows the search loss. It is `ax_`, unless the two losses are of different kinds.
     """
 
-    costs: Array
-    losses: Array
-    cost_name: str = "members"
-    objective: str = "loss"
-    chosen: int | None = None
-    held_out: HeldOut | None = None
-    original_cost: float | None = None
-
     @classmethod
-    def from_result(cls, result: Result, *, ax: Any = None) -> FrontDisplay:
-        """Plot every size that `prune` or `compress` tried."""
-        points, front = result.candidates.points, result.front
-        sizes = dict(zip(("members", "nodes"), result.candidates.original_size, strict=True))
-        whole = points[-1].cost if (points[-1].weights == 1).all() else None
-        costs, losses = np.array([(point.cost, point.loss) for point in points]).T
-        names = front.cost, front.objective
-        original = sizes.get(front.cost, whole)
-        return cls(costs, losses, *names, result.index, result.held_out, original).plot(ax)
+    def from_result(cls, result: Any, *, ax: Any = None) -> FrontDisplay:
+        """Plot the sizes that `prune` or `compress` tried."""
+        return cls(**vars(result.trade_off())).plot(ax)
 
     @classmethod
     def from_front(
@@ -68,12 +45,12 @@ class FrontDisplay:
         chosen = front.points.index(front.pick(max_cost))
         whole = len(front[0].weights) if front.cost == "members" else None
         names = front.cost, front.objective
-        return cls(front.costs, front.losses, *names, chosen, None, whole).plot(ax)
+        return cls(front.costs, front.losses, *names, chosen, None, whole, max_cost).plot(ax)
 
     def plot(self, ax: Any = None) -> FrontDisplay:
         """Draw on `ax`, or on a new figure. Losses of different kinds get half of it each."""
         held = self.held_out
-        apart = held is not None and held.metric != self.objective
+        apart = held is not None and self.losses is not None and held.metric != self.objective
         self.ax_ = self.search_ax_ = axes(ax, (9, 3.8) if apart else (6.4, 4))
         self.figure_ = self.ax_.figure
         if apart:
@@ -82,9 +59,10 @@ class FrontDisplay:
             self.search_ax_ = self.figure_.add_subplot(halves[1], sharex=self.ax_)
         if held is not None:
             self._draw_held_out(held)
-        self._draw_curve(self.search_ax_, self.losses, "search (flatters)", GREY)
-        self._finish(self.search_ax_, self.objective, "" if held and not apart else "search ")
-        if held is not None and apart:
+        if self.losses is not None:
+            self._draw_curve(self.search_ax_, self.losses, "search (flatters)", GREY)
+            self._finish(self.search_ax_, self.objective, "" if held and not apart else "search ")
+        if held is not None and (apart or self.losses is None):
             self._finish(self.ax_, held.metric, "held-out ")
         return self
 
@@ -109,6 +87,8 @@ class FrontDisplay:
         ticker = require("matplotlib.ticker", "plot")
         if self.held_out is None and self.original_cost is not None:
             ax.axvline(self.original_cost, color=INK, lw=0.8, ls="--", label="original's size")
+        if self.limit is not None and self.limit <= self.costs.max():
+            ax.axvline(self.limit, color=ORANGE, lw=0.8, ls=":", label="limit")
         least, most = self.costs.min(), max(self.costs.max(), self.original_cost or 0)
         if most > _LINEAR_SPAN * least > 0:
             ax.set_xscale("log")

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from skprune._base.typing import Array
 from skprune.metrics import lift_curve, lift_score, positive_response
-from skprune.plots._axes import GREY, axes, literal, tidy
+from skprune.reporting.axes import GREY, axes, literal, tidy
 
 # The top few rows' lift is noise, and would set the scale of the whole plot.
 _DRAWN_SHARES = np.linspace(0.01, 1, 397)

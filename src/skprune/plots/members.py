@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,12 +16,9 @@ from skprune.data.pool import Pool
 from skprune.data.rows import as_table, count_rows, spread_rows
 from skprune.data.target import Target
 from skprune.models import adapt, unwrap
-from skprune.plots._axes import BLUE, GREY, ORANGE, axes, literal, tidy
+from skprune.objectives import as_objective
 from skprune.reporting import text as _text
-from skprune.reporting.measures import squared_errors
-
-if TYPE_CHECKING:
-    from skprune.result import Result
+from skprune.reporting.axes import BLUE, GREY, ORANGE, axes, literal, tidy
 
 _MOST_ROWS, _MOST_NAMES = 20_000, 40
 
@@ -54,7 +51,7 @@ class MembersDisplay:
     @classmethod
     def from_result(
         cls,
-        result: Result,
+        result: Any,
         X: Any,
         y: ArrayLike,
         *,
@@ -67,14 +64,12 @@ class MembersDisplay:
         adapter = adapt(wrapped.ensemble)
         weights, shift = np.ones(adapter.n_members), np.zeros(1)
         members, n_members = result.members, len(result.point.weights)
-        renumbered = adapter.n_members != len(members)
-        if renumbered and result.point.weights.max() <= 1:
-            # A compressed booster packs its trees into new rounds.
-            members, n_members = np.arange(adapter.n_members), adapter.n_members
-        elif renumbered:  # members are repeated
+        if adapter.n_members != len(members) and result.candidates.are_subsets:  # some repeat
             wrapped = unwrap(result.candidates.original)
             adapter = adapt(wrapped.ensemble)
             weights, shift = result.point.weights, np.asarray(result.point.shift)
+        elif adapter.n_members != len(members):  # a compressed booster's trees are in new rounds
+            members, n_members = np.arange(adapter.n_members), adapter.n_members
         target = Target.of(y, adapter.classes, count_rows(X), sample_weight)
         rows, X = spread_rows(X, _MOST_ROWS)
         pool = adapter.read(wrapped.transform(X))
@@ -147,15 +142,14 @@ class MembersDisplay:
 def _gains(pool: Pool, target: Target, weights: Array, shift: Array, metric: str) -> Array:
     if pool.kind != "scores" and np.count_nonzero(weights) == 1:
         return np.array([np.nan])
-    totals = np.zeros(np.count_nonzero(weights) + 1)
+    totals, loss = np.zeros(np.count_nonzero(weights) + 1), as_objective(metric).loss
     for block in pool.blocks():
         rows = np.arange(block.start, block.stop)
         part, truth = pool.take(rows).loaded(), target.take(rows)
+        if not truth.weights.any():
+            continue
         for place, combined in enumerate(_whole_then_without_each(part, weights, shift)):
-            if metric == "error":
-                totals[place] += truth.weights @ (combined.argmax(axis=1) != truth.values)
-            else:
-                totals[place] += truth.weights @ squared_errors(combined, truth)
+            totals[place] += truth.weights.sum() * loss(truth, combined)
     return (totals[1:] - totals[0]) / target.weights.sum()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skprune.plots._axes import INK, axes, literal
+from skprune.reporting.axes import INK, axes, literal
 
 _MOST_NUMBERED, _MOST_NAMED = 30, 60
 

@@ -27,12 +27,19 @@ h2 { font-size: 1.15rem; margin-top: 2.2rem; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
 th, td { padding: .3rem .8rem; border-bottom: 1px solid #dde2e8; text-align: right; }
 thead th { border-bottom-color: #1c2430; }
+td { white-space: nowrap; }
 tbody th { font-weight: normal; }
 tr > :first-child { padding-left: 0; }
 figure { margin: 1rem 0; }
 figure svg { max-width: 100%; height: auto; }
 figcaption, .note { color: #55606e; font-size: .9rem; }
+.verdict { border-left: 4px solid #1f6fb2; background: #eef5fb; padding: .6rem .9rem; }
 .warning { border-left: 4px solid #c2570c; background: #fff4e8; padding: .6rem .9rem; }
+.pair { display: flex; flex-wrap: wrap; gap: 1rem 2rem; }
+.pair figure { flex: 1 1 19rem; max-width: 30rem; min-width: 0; margin: 0; }
+.pair svg { width: 100%; }
+details { margin-top: 1rem; }
+@media (max-width: 30rem) { table { font-size: .8rem; } th, td { padding: .3rem .3rem; } }
 """
 
 
@@ -47,7 +54,7 @@ def join(parts: Iterable[Any]) -> Html:
 
 
 def element(tag: str, *content: Any, kind: str = "") -> Html:
-    """One element, such as a heading or a paragraph. `kind` may be "note" or "warning"."""
+    """One element, such as a heading or a paragraph. `kind` is its classes in the style."""
     attribute = f' class="{escape(kind)}"' if kind else ""
     return Html(f"<{tag}{attribute}>{''.join(map(_markup, content))}</{tag}>")
 

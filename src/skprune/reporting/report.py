@@ -1,40 +1,38 @@
-"""Compare a model with its smaller version, on test rows."""
+"""A model beside its smaller version: the record, and how it reads."""
 
 from __future__ import annotations
 
 import os
-import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
-from scipy import stats
 
-from skprune._base.typing import Array
-from skprune.data.rows import as_table, count_rows
-from skprune.data.seen import SeenRows
-from skprune.data.target import Target
-from skprune.models import Adapter, Unwrapped, adapt
 from skprune.reporting import html as _html
 from skprune.reporting import text as _text
-from skprune.reporting.measures import Measures, Subject, measure
+from skprune.reporting.layout import class_sections, headline_sections, printed
+from skprune.reporting.measures import Measures
 
 RowKind = Literal["test", "training", "selection", "unlabelled"]
 
-_CONFIDENCE = 0.95
-_SIZES = (
-    ("members", "members", 1, ",.0f", "fewer", "more"),
-    ("nodes", "nodes", 1, ",.0f", "fewer", "more"),
-    ("bytes", "bytes", 1, ",.0f", "smaller", "larger"),
-    ("seconds", "predict time (ms)", 1000, ",.2f", "faster", "slower"),
-)
-_NOT_A_TEST = {
+NOT_A_TEST = {
     "training": "NOT A TEST: the model was trained on some or all of these rows",
     "selection": "NOT A TEST: the smaller model was chosen on some or all of these rows",
 }
+_COUNT, _TIME = "{:,}".format, _text.time_text
+_SIZES = (
+    ("members", "members", _COUNT, "fewer", "more"),
+    ("nodes", "nodes", _COUNT, "fewer", "more"),
+    ("features", "features used", _COUNT, "fewer", "more"),
+    ("bytes", "bytes pickled", _COUNT, "smaller", "larger"),
+    ("flash_bytes", "bytes of flash", _COUNT, "smaller", "larger"),
+    ("row_seconds", "time, one row", _TIME, "faster", "slower"),
+    ("compiled_row_seconds", "time, one row, compiled", _TIME, "faster", "slower"),
+    ("seconds", "time, all rows", _TIME, "faster", "slower"),
+    ("compiled_seconds", "time, all rows, compiled", _TIME, "faster", "slower"),
+)
+_MOST_NAMED = 3
 
 
 class NotATestWarning(UserWarning):
@@ -49,6 +47,71 @@ class Alternative:
     interval: tuple[float, float]
 
 
+@dataclass(frozen=True)
+class Agreement:
+    """How closely the smaller model follows the original. It needs no labels.
+
+    Attributes
+    ----------
+    changed : float or None
+        The share of the rows whose predicted class changed.
+    gap : float or None
+        The mean absolute change in the predicted value or, for classes, the mean share of the
+        probability that moved.
+    relative_gap : float or None
+        For values, `gap` over the original's mean absolute deviation.
+    rank_correlation : float or None
+        Spearman's, of values or of outlier scores.
+    """
+
+    changed: float | None
+    gap: float | None
+    relative_gap: float | None
+    rank_correlation: float | None
+
+    def __str__(self) -> str:
+        ranks = self.rank_correlation
+        ending = "." if ranks is None else f", with a rank correlation of {ranks:.4f}."
+        if self.changed is None:
+            share = self.relative_gap
+            spread = "" if share is None else f" ({share:.1%} of their spread)"
+            return f"Predictions moved by {self.gap:.4g} on average{spread}{ending}"
+        moved = "" if self.gap is None else f", and probabilities by {self.gap:.3f} on average"
+        return f"Decisions changed on {self.changed:.2%} of the rows{moved}{ending}"
+
+
+@dataclass(frozen=True)
+class Check:
+    """Something that the original is used for besides its loss, before and after.
+
+    Attributes
+    ----------
+    kind : {"ranking", "recall", "threshold", "sign", "monotone"}
+    name : str
+    before, after : float or None
+    kept : bool or None
+        None where it looks lost, but the rows are too few to tell.
+    """
+
+    kind: str
+    name: str
+    before: float | None
+    after: float | None
+    kept: bool | None
+
+    @property
+    def figures(self) -> list[str]:
+        layout = ".4f" if self.kind == "ranking" else ".1%"
+        return ["" if own is None else f"{own:{layout}}" for own in (self.before, self.after)]
+
+    def __str__(self) -> str:
+        return (
+            self.name
+            if self.before is None
+            else "{}, from {} to {}".format(self.name, *self.figures)
+        )
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """Before and after, on the same rows.
@@ -56,7 +119,8 @@ class Report:
     Attributes
     ----------
     before, after : Measures
-    metric : {"error", "mse"}
+    metric : str
+        The objective that was named or else the model's own: "error", "mse", "mae" or "pinball".
     interval : (float, float)
         A paired 95% interval for `change`. NaN unless the rows are a test.
     n_rows : int
@@ -64,6 +128,11 @@ class Report:
         "training" and "selection" mean that the rows were recognised as ones that the original
         was trained on, or that the smaller model was chosen on. The losses then flatter.
     alternatives : mapping of str to Alternative
+    agreement : Agreement
+    checks : sequence of Check
+    classes : list or None
+    chosen_on_rows : bool
+        Whether the smaller model was chosen on some of the rows, labelled or not.
     """
 
     before: Measures
@@ -73,6 +142,10 @@ class Report:
     n_rows: int
     rows: RowKind = "test"
     alternatives: Mapping[str, Alternative] = field(default_factory=dict)
+    agreement: Agreement | None = None
+    checks: Sequence[Check] = ()
+    classes: list[Any] | None = None
+    chosen_on_rows: bool = False
 
     @property
     def is_test(self) -> bool:
@@ -84,17 +157,31 @@ class Report:
         return self.after.loss - self.before.loss
 
     @property
+    def lost(self) -> list[Check]:
+        """The checks that clearly fail."""
+        return [check for check in self.checks if check.kept is False]
+
+    @property
     def verdict(self) -> str:
+        lost = f" Not a drop-in replacement: it changes {_named(self.lost)}." if self.lost else ""
         if self.rows == "unlabelled":
-            return "Accuracy was not measured: it needs test rows, which neither model has seen."
+            agrees = "" if self.agreement is None else f"{self.agreement} "
+            seen = "It was chosen on these rows, so expect more on new ones. " * self.chosen_on_rows
+            return (
+                f"{agrees}{seen}Accuracy was not measured: it needs labelled test rows, which "
+                f"neither model has seen.{lost}"
+            )
         if not self.is_test:
-            return f"{_NOT_A_TEST[self.rows]}, so these losses say nothing about new rows."
+            return f"{NOT_A_TEST[self.rows]}, so these losses say nothing about new rows.{lost}"
         low, high = self.interval
         finding = "worse" if low > 0 else "better" if high < 0 else "no clear difference"
+        doubts = [check for check in self.checks if check.kept is None]
+        if finding == "better" and (lost or doubts):
+            finding = "lower" if lost else f"lower, but it may change {_named(doubts)}"
         change, span = self._difference(self.change, self.interval)
         return (
             f"Test {_text.loss_label(self.metric)} changed by {change} (95% interval {span}, "
-            f"{self.n_rows:,} rows): {finding}."
+            f"{self.n_rows:,} rows): {finding}.{lost}"
         )
 
     @property
@@ -136,38 +223,36 @@ class Report:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The attributes as plain data, with `change` and `verdict`."""
+        """The attributes as plain data, less the curves, and with `change` and `verdict`."""
+        plain = asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if k != "curves"})
         derived = {"is_test": self.is_test, "change": self.change, "verdict": self.verdict}
-        return asdict(self) | derived | {"winner": self.winner}
+        return plain | derived | {"winner": self.winner}
 
     def table(self) -> tuple[list[str], list[list[str]]]:
         """The header and the rows, as text. The ratio of before to after follows them."""
         rows = []
-        for name, label, scale, layout, less, more in _SIZES:
-            sizes = [getattr(measures, name) for measures in self._columns.values()]
-            old, new = sizes[:2]
-            if old and new:
-                ratio = f"{old / new:.1f}x {less}" if new <= old else f"{new / old:.1f}x {more}"
-                ratio = "level" if ratio.startswith("1.0x") else ratio
-                cells = ["" if size is None else f"{size * scale:{layout}}" for size in sizes]
-                rows.append([label, *cells[:2], ratio, *cells[2:]])
         losses = [self._losses(measures) for measures in self._columns.values()]
         for name in (name for name in losses[0] if name in losses[1]):
             cells = [_text.loss_text(name, own[name]) if name in own else "" for own in losses]
             rows.append([f"{self.rows} {_text.loss_label(name)}", *cells[:2], "", *cells[2:]])
+        for name, label, layout, less, more in _SIZES:
+            sizes = [getattr(measures, name) for measures in self._columns.values()]
+            old, new = sizes[:2]
+            if old or new:
+                cells = ["" if size is None else layout(size) for size in sizes]
+                rows.append([label, *cells[:2], _ratio(old, new, less, more), *cells[2:]])
         return ["", "before", "after", "", *self.alternatives], rows
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
-        """Write the report as one offline page. `Result.to_html` adds the plots."""
-        _html.save(_html.page("Before and after", self._repr_html_()), path)
+        """Write the report as one offline page. `Result.to_html` adds the trade-off."""
+        page = _html.page("Before and after", *headline_sections(self), *class_sections(self))
+        _html.save(page, path)
 
     def __repr__(self) -> str:
-        return "\n".join([_text.columns(*self.table()), "", *map(_text.paragraph, self.findings)])
+        return printed(self)
 
     def _repr_html_(self) -> _html.Html:
-        kind = "" if self.is_test else "warning"
-        findings = (_html.element("p", finding, kind=kind) for finding in self.findings)
-        return _html.join([*findings, _html.table(*self.table())])
+        return _html.join(headline_sections(self))
 
     @property
     def _columns(self) -> dict[str, Measures]:
@@ -180,84 +265,20 @@ class Report:
 
     def _difference(self, change: float, interval: tuple[float, float]) -> tuple[str, str]:
         low, high = interval
-        if self.metric == "error":
+        if _text.is_share(self.metric):
             return f"{100 * change:+.2f} points", f"{100 * low:+.2f} to {100 * high:+.2f}"
         return f"{change:+.4g}", f"{low:+.4g} to {high:+.4g}"
 
 
-def compare(
-    before: Any,
-    after: Any,
-    X: Any,
-    y: ArrayLike | None = None,
-    *,
-    sample_weight: ArrayLike | None = None,
-    alternatives: Mapping[str, Any] | None = None,
-    seen: SeenRows | None = None,
-) -> Report:
-    """Measure two fitted ensembles on rows that neither was fitted or chosen on.
-
-    Parameters
-    ----------
-    before, after : fitted ensemble
-    X, y
-        Without `y`, only size and speed are measured.
-    sample_weight : array of shape (rows,), optional
-    alternatives : mapping of str to fitted model, optional
-        Other small models, to set beside `after`.
-    seen : SeenRows, optional
-        The rows that `after` was chosen on. `Result.report` passes them.
-
-    Warns
-    -----
-    NotATestWarning
-        If the rows are recognised as `before`'s training rows, or as `seen`. The report then
-        names its losses for those rows, and gives no interval or verdict.
-    """
-    X = as_table(X)
-    original = Subject(before)
-    adapter = original.adapter or adapt(original.wrapped.ensemble)  # which refuses it
-    classes = adapter.classes
-    target = None if y is None else Target.of(y, classes, count_rows(X), sample_weight)
-    rows = _kind_of_rows(original.wrapped, adapter, X, target, seen)
-    if rows in _NOT_A_TEST:
-        caller = 2 if seen is None else 3  # past `Result.report`
-        warnings.warn(f"{_NOT_A_TEST[rows]}. Pass other rows.", NotATestWarning, stacklevel=caller)
-
-    def interval(differences: Array) -> tuple[float, float]:
-        if target is None or rows != "test":
-            return np.nan, np.nan
-        return paired_interval(differences, target)
-
-    old, old_losses = measure(original, X, target)
-    new, new_losses = measure(Subject(after), X, target)
-    others = {}
-    for name, model in (alternatives or {}).items():
-        measures, losses = measure(Subject(model), X, target)
-        others[name] = Alternative(measures, interval(losses - new_losses))
-    metric = "mse" if classes is None else "error"
-    return Report(old, new, metric, interval(new_losses - old_losses), count_rows(X), rows, others)
+def _named(checks: Sequence[Check]) -> str:
+    more = len(checks) - _MOST_NAMED
+    return "; ".join(map(str, checks[:_MOST_NAMED])) + (f"; and {more} more" if more > 0 else "")
 
 
-def paired_interval(differences: Array, target: Target) -> tuple[float, float]:
-    """A t interval for the weighted mean of each row's change in loss."""
-    if len(target) < 2:
-        return -np.inf, np.inf
-    mean, shares = target.mean(differences), target.weights / target.weights.sum()
-    variance = np.sum((shares * (differences - mean)) ** 2) * len(target) / (len(target) - 1)
-    if target.classes is not None:
-        # One more disagreeing row, so that seeing none is not taken for certainty.
-        variance += (shares @ shares) ** 2
-    margin = float(stats.t.ppf((1 + _CONFIDENCE) / 2, len(target) - 1) * np.sqrt(variance))
-    return mean - margin, mean + margin
-
-
-def _kind_of_rows(
-    wrapped: Unwrapped, adapter: Adapter, X: Any, target: Target | None, seen: SeenRows | None
-) -> RowKind:
-    if target is None:
-        return "unlabelled"
-    inner_X = wrapped.transform(X)
-    if wrapped.find_overlap(adapter, inner_X, adapter.read(inner_X), target) is not None:
-        return "training"
-    return "selection" if seen is not None and seen.recognises(X) else "test"
+def _ratio(old: float | None, new: float | None, less: str, more: str) -> str:
+    if not (old and new):
+        return ""
+    ratio = max(old / new, new / old)
+    if ratio < 1.05:
+        return "level"
+    return f"{ratio:,.{1 if ratio < 100 else 0}f}x {less if new < old else more}"

@@ -7,8 +7,10 @@ from textwrap import fill
 Row = Sequence[str]
 
 _WIDTH = 88
-_SHARES = ("error", "balanced_error", "weighted_error")
+_TIME_UNITS = (1, "s"), (1e-3, "ms"), (1e-6, "us")
+_SHARES = ("error", "balanced_error", "weighted_error", "changed")
 _LABELS = {"brier": "Brier", "mse": "MSE", "mae": "MAE", "roc_auc": "1 - AUC", "lift": "minus lift"}
+_LABELS |= {"ndcg": "1 - NDCG", "pinball": "pinball loss", "changed": "decisions changed"}
 
 
 def columns(header: Row, rows: Sequence[Row]) -> str:
@@ -22,7 +24,7 @@ def columns(header: Row, rows: Sequence[Row]) -> str:
 
 
 def paragraph(text: str) -> str:
-    return fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False)
+    return fill(printable(text), _WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def printable(text: str) -> str:
@@ -45,6 +47,11 @@ def loss_text(name: str, value: float) -> str:
     if is_share(name):
         return f"{value:.2%}"
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}"
+
+
+def time_text(seconds: float) -> str:
+    scale, unit = next((own for own in _TIME_UNITS if seconds >= own[0]), _TIME_UNITS[-1])
+    return f"{seconds / scale:,.{2 if seconds < 10 * scale else 1}f} {unit}"
 
 
 def cost_text(value: float) -> str:

@@ -9,11 +9,12 @@ from functools import cached_property
 from typing import Any
 
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import IsolationForest
 
 from skprune.data.front import Front, Point
 from skprune.data.seen import SeenRows
-from skprune.models import Adapter, Unwrapped, adapt, unwrap
-from skprune.reporting.measures import Subject
+from skprune.models import adapt, unwrap
+from skprune.reporting.subject import Subject
 from skprune.result.copies import snapshot
 from skprune.sizing.held_out import HeldOut
 
@@ -31,11 +32,14 @@ class Subsets:
         any calibrator. It is never stored.
     calibrators : dict
         By a point's index, what was fitted for each calibrator around its model.
+    thresholds : dict
+        By a point's index, an isolation forest's `offset_`.
     """
 
     votes: bool = False
     live: Callable[[Point], Any] | None = None
     calibrators: dict[int, list[Any]] = field(default_factory=dict)
+    thresholds: dict[int, float] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -89,7 +93,9 @@ class Candidates:
         point = self.points[index]
         if self.models.live is not None:
             return self.models.live(point)
-        wrapped, adapter = self._opened
+        wrapped = self.subject.wrapped
+        adapter = self.subject.adapter or adapt(wrapped.ensemble)  # which says why there is none
+        adapter = adapter.as_votes() if self.models.votes else adapter
         fitted = iter(self.models.calibrators.get(index, ()))
         layers = tuple(
             _with(layer, calibrated_classifiers_=[deepcopy(next(fitted))])
@@ -97,29 +103,38 @@ class Candidates:
             else layer
             for layer in wrapped.layers
         )
-        return replace(wrapped, layers=layers).rewrap(adapter.rebuild(point.weights, point.shift))
+        ensemble = adapter.rebuild(point.weights, point.shift)
+        if index in self.models.thresholds:
+            ensemble.offset_ = self.models.thresholds[index]
+        return replace(wrapped, layers=layers).rewrap(ensemble)
 
-    def fit_calibrators(self) -> None:
-        """Fit every point's calibrators while there are rows, so that none need be stored."""
-        if isinstance(self.models, Subsets) and unwrap(self.original).calibrated:
-            for index in set(range(len(self.points))) - set(self.models.calibrators):
-                self.models.calibrators[index] = [
-                    _with(layer.calibrated_classifiers_[0], estimator=None)
-                    for layer in unwrap(self.build(index)).layers
-                    if isinstance(layer, CalibratedClassifierCV)
-                ]
+    def finish_with_rows(self) -> None:
+        """Keep what each point's model learns from the rows, so that none need be stored."""
+        subsets = self.models
+        if not (isinstance(subsets, Subsets) and self.subject.wrapped.needs_rows):
+            return
+        for index in set(range(len(self.points))) - set(subsets.calibrators):
+            built = unwrap(self.build(index))
+            if isinstance(built.ensemble, IsolationForest):
+                subsets.thresholds[index] = built.ensemble.offset_
+            subsets.calibrators[index] = [
+                _with(layer.calibrated_classifiers_[0], estimator=None)
+                for layer in built.layers
+                if isinstance(layer, CalibratedClassifierCV)
+            ]
+
+    @property
+    def are_subsets(self) -> bool:
+        return isinstance(self.models, Subsets)
+
+    @cached_property
+    def subject(self) -> Subject:
+        return Subject(self.original)
 
     @cached_property
     def original_size(self) -> tuple[int | None, int | None]:
         """The original's members and nodes."""
-        return Subject(self.original).count_parts()
-
-    @cached_property
-    def _opened(self) -> tuple[Unwrapped, Adapter]:
-        assert isinstance(self.models, Subsets)
-        wrapped = unwrap(self.original)
-        adapter = adapt(wrapped.ensemble)
-        return wrapped, adapter.as_votes() if self.models.votes else adapter
+        return self.subject.count_parts()
 
 
 def _with(holder: Any, **attributes: Any) -> Any:

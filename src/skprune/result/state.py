@@ -14,14 +14,15 @@ from skprune.data.front import Front, Point
 from skprune.data.seen import SeenRows
 from skprune.result.candidates import Candidates, Subsets
 from skprune.result.copies import without_rows
+from skprune.sizing.budget import Budget
 from skprune.sizing.held_out import HeldOut
 
 VERSION = 1
 
 
-def write_state(candidates: Candidates, index: int, model: Any) -> dict[str, Any]:
+def write_state(candidates: Candidates, index: int, model: Any, budget: Budget) -> dict[str, Any]:
     """One result, with none of the rows that it was made from."""
-    candidates.fit_calibrators()
+    candidates.finish_with_rows()
     models, front = candidates.models, candidates.front
     built = None if isinstance(models, Subsets) else list(models)
     original, built, model = without_rows([candidates.original, built, model])
@@ -31,6 +32,7 @@ def write_state(candidates: Candidates, index: int, model: Any) -> dict[str, Any
         "version": VERSION,
         "index": index,
         "model": model,
+        "budget": budget.arguments,
         "original": original,
         "models": _fields(replace(models, live=None)) if isinstance(models, Subsets) else built,
         "points": list(map(_fields, candidates.points)),
@@ -43,8 +45,8 @@ def write_state(candidates: Candidates, index: int, model: Any) -> dict[str, Any
     }
 
 
-def read_state(state: dict[str, Any]) -> tuple[Candidates, int, Any]:
-    """The candidates, the index of the chosen one, and its model."""
+def read_state(state: dict[str, Any]) -> tuple[Candidates, int, Any, Budget]:
+    """The candidates, the index of the chosen one, its model, and the budget that chose it."""
     check_version(state["version"], "This result")
     points = [_made(Point, own) for own in state["points"]]
     front, models, objective = state["front"], state["models"], state["objective"]
@@ -64,7 +66,7 @@ def read_state(state: dict[str, Any]) -> tuple[Candidates, int, Any]:
         objective=objective,
         sparse=state["sparse"],
     )
-    return candidates, state["index"], state["model"]
+    return candidates, state["index"], state["model"], Budget(**state["budget"])
 
 
 class NewerFormatError(ValueError):

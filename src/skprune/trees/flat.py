@@ -9,7 +9,6 @@ import numpy as np
 from skprune._base.jit import kernel
 from skprune._base.typing import Array
 from skprune.losses.links import Link
-from skprune.losses.links import apply_link as apply_link  # results pickled by 0.1.0 look here
 from skprune.trees.router import Router
 
 

@@ -28,3 +28,12 @@ def tidy(ax: Any) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(axis="y", color="#e6e9ed")
     ax.set_axisbelow(True)
+
+
+def page_axes(width: float = 4.2, height: float = 3.4) -> Any:
+    """Axes that pyplot does not know of, so that no window opens and a notebook shows nothing.
+
+    At the default size their text is still legible on a phone.
+    """
+    figure = require("matplotlib.figure", "plot").Figure((width, height), layout="constrained")
+    return figure.subplots()
