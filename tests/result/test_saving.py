@@ -20,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import skprune
 from skprune.models import adapt
-from skprune.objectives import Lift
+from skprune.objectives import Lift, RocAuc
 
 X, y = make_classification(900, 6, weights=[0.6], flip_y=0.1, random_state=0)
 TRAIN, VALID, TEST = ((X[start::3], y[start::3]) for start in range(3))
@@ -146,7 +146,7 @@ def test_results_share_no_model():
 
 @pytest.mark.parametrize(
     ("objective", "kept"),
-    [("roc_auc", "roc_auc"), (Lift(0.2), Lift(0.2)), (lambda y, p: p[y == 0, 1].mean(), None)],
+    [("roc_auc", RocAuc()), (Lift(0.2), Lift(0.2)), (lambda y, p: p[y == 0, 1].mean(), None)],
 )
 def test_only_our_own_objectives_are_stored(objective, kept):
     result = pruned(forest(), objective=objective)
