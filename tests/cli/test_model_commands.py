@@ -15,11 +15,12 @@ from sklearn.ensemble import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from sklearn.model_selection import TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import skprune
-from skprune.cli import demo, main
+from skprune.cli import _options, demo, main
 from skprune.io import load_model, save_model
 
 for library in ("pyarrow", "skops", "matplotlib"):
@@ -71,6 +72,42 @@ def test_compress_then_report_then_export(run):
     assert again["after"]["loss"] == made["report"]["after"]["loss"]
     assert run("export tiny.skops -o model.h --name tumour").status == 0
     assert "tumour_predict" in Path("model.h").read_text()
+
+
+def test_without_a_target_the_model_is_the_standard(run, forest):
+    line = "prune forest.skops valid.csv -o small.skops --method reduce_error --max-members 5"
+    found = run(f"{line} --test test.csv --json").json
+    expected = skprune.prune(forest, PARTS["valid"][0], max_members=5, method="reduce_error")
+    assert found["members"] == expected.members.tolist()
+    again = run("report forest.skops small.skops test.csv --json").json["report"]
+    assert again["agreement"] == found["report"]["agreement"] is not None
+
+
+def test_the_measure_and_the_folds_reach_the_verb(run, forest):
+    found = run(f"{PRUNE} -o small.skops --objective roc_auc --cv time:3 --json").json
+    options = {"objective": "roc_auc", "cv": TimeSeriesSplit(3), "method": "reduce_error"}
+    expected = skprune.prune(forest, *PARTS["valid"], **options)
+    assert [own["held_out_loss"] for own in found["front"]] == expected.held_out.losses.tolist()
+
+
+def test_a_saved_result_serves_the_other_commands(run, refusal):
+    made = run(f"{PRUNE} -o small.skops -o run.skprune --max-members 4 --test test.csv --json").json
+    saved = skprune.load("run.skprune")
+    assert_array_equal(saved.model.predict_proba(X), load_model("small.skops").predict_proba(X))
+    again = run("report run.skprune test.csv --target y --json").json["report"]
+    assert [again[side]["loss"] for side in ("before", "after")] == [
+        made["report"][side]["loss"] for side in ("before", "after")
+    ]
+    assert "NOT A TEST" in run("report run.skprune valid.csv --target y").out
+    assert "one model" in refusal("report small.skops test.csv --target y")
+    for name in "run.skprune", "small.skops":
+        assert run(f"export {name} -o {name}.h --name m").status == 0
+    assert Path("run.skprune.h").read_text() == Path("small.skops.h").read_text()
+
+
+@pytest.mark.parametrize(("text", "amount"), [("2us", 2e-6), ("0.5 ms", 5e-4), ("3e-6", 3e-6)])
+def test_a_time_may_have_a_unit(text, amount):
+    assert _options.seconds(text) == pytest.approx(amount)
 
 
 def test_without_test_rows_no_score_is_given(run):

@@ -25,7 +25,8 @@ _EXAMPLES = """\
 
 exit status: 0 done, 1 could not be done, 2 wrong usage, 130 interrupted"""
 _ARGUMENTS = re.compile(
-    r"(?<!['\w/])(max_(?:members|nodes|bytes|cost)|time_limit|assume_fresh|replace(?==))\b(=True|=)?"
+    r"(?<!['\w/])(max_(?:members|nodes|bytes|cost|flash|features|latency)|time_limit|assume_fresh"
+    r"|(?:replace|into|objective|tolerance|cv|groups)(?==))\b(=True|=)?"
 )
 
 

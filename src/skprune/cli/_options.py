@@ -3,11 +3,13 @@
 import argparse
 import csv
 import re
+from contextlib import suppress
 
 Parser = argparse.ArgumentParser
 
-MODEL_HELP = "a skops, XGBoost, LightGBM or CatBoost file; a pickle needs --trust"
+MODEL_HELP = "a skops, XGBoost, LightGBM, CatBoost or .skprune file; a pickle needs --trust"
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
+_PARTS = {"": 1, "m": 1e3, "n": 1e9}
 
 
 def count(text: str) -> int:
@@ -23,15 +25,52 @@ def size(text: str) -> int:
     return amount
 
 
+def seconds(text: str) -> float:
+    found = re.fullmatch(r"([\d.]+(?:e-?\d+)?) ?(?:([num\u00b5\u03bc]?)s)?", text.lower())
+    with suppress(ValueError):
+        if found and (amount := float(found[1]) / _PARTS.get(found[2] or "", 1e6)) > 0:
+            return amount
+    raise argparse.ArgumentTypeError(f"needs a time such as 2us, 0.5ms or 30; got {text!r}")
+
+
+def folds(text: str) -> tuple[bool, int]:
+    """Whether the rows are in order of time, and how many folds."""
+    found = re.fullmatch(r"time(?::(\d+))?|(\d+)", text)
+    if found is None:
+        raise argparse.ArgumentTypeError(f"needs a number, time or time:NUMBER; got {text!r}")
+    return found[2] is None, int(found[1] or found[2] or 5)
+
+
 def add_trust(parser: Parser) -> None:
     parser.add_argument(
         "--trust", action="store_true", help="load a model file that can run code, such as a pickle"
     )
 
 
-def add_columns(parser: Parser) -> argparse._ArgumentGroup:
+def add_columns(parser: Parser, model: bool = True) -> argparse._ArgumentGroup:
+    """With a `model`, there may be several targets or none."""
     group = parser.add_argument_group("columns")
-    group.add_argument("--target", required=True, metavar="COLUMN", help="the true label or value")
+    if model:
+        group.add_argument(
+            "--target",
+            action="append",
+            metavar="COLUMN",
+            help="the true label or value; repeat it for several. Without it, the model's own "
+            "predictions are the standard",
+        )
+        group.add_argument(
+            "--labels",
+            type=lambda text: next(csv.reader([text], skipinitialspace=True)),
+            metavar="A,B",
+            help="the table's names for the model's classes, in the model's order",
+        )
+        group.add_argument(
+            "--groups", metavar="COLUMN", help="rows that go together, as a person's or a query's"
+        )
+    else:
+        group.add_argument(
+            "--target", required=True, metavar="COLUMN", help="the true label or value"
+        )
     group.add_argument("--weight", metavar="COLUMN", help="how much each row counts")
     group.add_argument(
         "--drop", action="append", default=[], metavar="COLUMN", help="ignore it; may be repeated"
@@ -42,15 +81,6 @@ def add_columns(parser: Parser) -> argparse._ArgumentGroup:
     return group
 
 
-def add_labels(group: argparse._ArgumentGroup) -> None:
-    group.add_argument(
-        "--labels",
-        type=lambda text: next(csv.reader([text], skipinitialspace=True)),
-        metavar="A,B",
-        help="the table's names for the model's classes, in the model's order",
-    )
-
-
 def add_alike(group: argparse._ArgumentGroup) -> None:
     group.add_argument(
         "--alike",
@@ -59,20 +89,26 @@ def add_alike(group: argparse._ArgumentGroup) -> None:
     )
 
 
-def add_search(parser: Parser) -> argparse._ArgumentGroup:
+def add_search(parser: Parser, methods: bool = True) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("search")
-    group.add_argument(
-        "--method", default="pep", help="pep (default), porss, sdp, caruana, reduce_error, ..."
-    )
-    group.add_argument(
-        "--objective",
-        default="auto",
-        help="auto (default), error, balanced_error, brier, log_loss, roc_auc, lift, mse or mae",
-    )
+    if methods:
+        group.add_argument(
+            "--method", default="pep", help="pep (default), porss, sdp, caruana, reduce_error, ..."
+        )
+    add_objective(group)
     group.add_argument(
         "--time-limit", type=float, metavar="SECONDS", help="then take the best found so far"
     )
     return group
+
+
+def add_objective(group: argparse._ActionsContainer) -> None:
+    group.add_argument(
+        "--objective",
+        default="auto",
+        help="the measure: auto (default), error, balanced_error, brier, log_loss, roc_auc, lift, "
+        "mse, mae, pinball or ndcg",
+    )
 
 
 def add_running(group: argparse._ArgumentGroup) -> None:
@@ -106,23 +142,31 @@ def add_shrinking(parser: Parser, table_help: str) -> argparse._ArgumentGroup:
         "-o",
         "--out",
         required=True,
+        action="append",
         help="the smaller model: .skops, .json or .ubj (XGBoost), .txt (LightGBM), .cbm "
-        "(CatBoost), .pkl or .joblib",
+        "(CatBoost), .pkl or .joblib; or the whole result, as .skprune. May be repeated",
     )
     add_trust(parser)
-    add_labels(columns := add_columns(parser))
-    columns.add_argument(
-        "--groups", metavar="COLUMN", help="rows with one value here are held out together"
+    add_columns(parser).add_argument(
+        "--cv",
+        type=folds,
+        metavar="FOLDS",
+        help="how rows are held out: a number, or time for rows in order of time",
     )
     group = parser.add_argument_group("budget (default: as small as the tolerance allows)")
     group.add_argument("--max-members", type=count, metavar="N", help="trees, rounds or models")
     group.add_argument("--max-nodes", type=count, metavar="N", help="tree nodes, leaves included")
     group.add_argument("--max-bytes", type=size, metavar="SIZE", help="when pickled, such as 200kB")
+    group.add_argument("--max-flash", type=size, metavar="SIZE", help="of its C export, compiled")
+    group.add_argument("--max-features", type=count, metavar="N", help="columns that it may read")
+    group.add_argument(
+        "--max-latency", type=seconds, metavar="TIME", help="for a row when compiled, such as 2us"
+    )
     group.add_argument(
         "--tolerance",
         type=float,
         metavar="LOSS",
-        help="the loss to give up (default: 0.003, or 0.3 points of error; for regression 0.01, "
-        "or 1%%)",
+        help="the loss to give up, in --objective (default: 0.003, or 0.3 points of error; for "
+        "regression 0.01, or 1%%)",
     )
     return group

@@ -39,5 +39,5 @@ def run(args: argparse.Namespace) -> int:
     from skprune import prune
     from skprune.cli._shrink import shrink
 
-    names = "cost", "max_cost", "method", "objective", "time_limit", "assume_fresh"
+    names = "cost", "max_cost", "method", "assume_fresh"
     return shrink(args, prune, "Pruning.", **{name: getattr(args, name) for name in names})

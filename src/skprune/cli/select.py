@@ -28,7 +28,7 @@ _COMBINED = {"votes": "majority vote", "probabilities": "mean probability", "val
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", metavar="TABLE", help="CSV, TSV or Parquet")
-    columns = _options.add_columns(parser)
+    columns = _options.add_columns(parser, model=False)
     columns.add_argument(
         "--kind",
         choices=list(_COMBINED),

@@ -37,6 +37,7 @@ _SIGNATURES = {
     "HDF5": rb"\x89HDF",
 }
 _ARCHIVES = {
+    "skprune.json": "skprune",
     "schema.json": "skops",
     "model.ini": "H2O's MOJO",
     "data.pkl": "PyTorch's",

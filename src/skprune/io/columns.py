@@ -18,7 +18,7 @@ import pandas as pd
 from skprune._base.checks import check_amounts, listing
 from skprune._base.typing import Array
 from skprune.io._numbers import ERROR_CELL, MISSING, NUMBER
-from skprune.io.labels import CutName, completions, loose_name, respellings, spellings, value_of
+from skprune.io.labels import loose_name, respellings, spellings, value_of
 from skprune.io.tables import read_chunks, read_table
 
 if TYPE_CHECKING:
@@ -176,15 +176,7 @@ class Columns:
             return cells.astype(object).fillna("").astype(str)
         matched = spellings(cells, known)
         self.words(name, gaps=[*MISSING, *matched])
-        if cut := [own for own in known if isinstance(own, CutName)]:
-            whole = completions(set(cells.dropna()) - set(matched), cut)
-            if whole is None:
-                raise ValueError(
-                    "XGBoost before 3.4 cuts off the last categories of a column with accents, "
-                    f"and {self.source} does not show those of {name!r}. Give a table that "
-                    "holds each of them and no others, or train again with XGBoost 3.4."
-                )
-            matched |= whole
+        matched |= wanted.completions(name, set(cells.dropna()) - set(matched))
         if not matched and cells.notna().any() and pd.notna(known).any():
             raise ValueError(
                 f"The column {name!r} of {self.source} holds {listing(cells.dropna().unique(), 3)}"

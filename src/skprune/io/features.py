@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from skprune.io.model_files import model_in
 from skprune.models import Inputs, unwrap
+from skprune.models.boosters.xgboost_names import CutName
 from skprune.models.columns import booster_inputs
 
 
@@ -37,9 +39,24 @@ class Features:
     as_category: bool = False
     numeric: bool = True
 
+    def completions(self, name: str, cells: set[Any]) -> dict[Any, CutName]:
+        """Which of a column's cut categories each of these cells is."""
+        cut = [own for own in self.categories[name] or () if isinstance(own, CutName)]
+        fitting = sorted(cell for cell in cells if any(own.fits(cell) for own in cut))
+        if len(fitting) == len(cut) and all(map(CutName.fits, cut, fitting)):
+            return dict(zip(fitting, cut, strict=True))
+        found = {cell: own for cell in fitting for own in cut if own.start and own.fits(cell)}
+        if len(fitting) != len(set(found.values())):
+            raise ValueError(
+                "XGBoost before 3.4 cuts off the last categories of a column with accents, and the "
+                f"table does not show those of {name!r}. Give a table that holds each of them and "
+                "no others, or train again with XGBoost 3.4."
+            )
+        return found
+
 
 def features_of(model: Any) -> Features:
-    wrapped = unwrap(model)
+    wrapped = unwrap(model := model_in(model))
     if wrapped.transformers:
         names = _names(wrapped.transformers[0])
         count = getattr(wrapped.transformers[0], "n_features_in_", None)

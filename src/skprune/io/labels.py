@@ -9,19 +9,8 @@ from unicodedata import normalize
 
 import pandas as pd
 
-from skprune.models.boosters.xgboost_names import CutName
-
 _TRUTHS = {"true": Decimal(1), "false": Decimal(0)}
 _ANSWERS = {"yes", "no", "y", "n", "true", "false"}
-
-
-def completions(cells: Iterable[Any], cut: list[CutName]) -> dict[Any, CutName] | None:
-    """Which cut name each of these distinct cells is, or None if that is in doubt."""
-    fitting = sorted(cell for cell in cells if any(name.fits(cell) for name in cut))
-    if len(fitting) == len(cut) and all(map(CutName.fits, cut, fitting)):
-        return dict(zip(fitting, cut, strict=True))
-    found = {cell: name for cell in fitting for name in cut if name.start and name.fits(cell)}
-    return found if len(fitting) == len(set(found.values())) else None
 
 
 def spellings(cells: pd.Series, known: Iterable[Any]) -> dict[Any, Any]:

@@ -19,6 +19,7 @@ from typing import Any
 import joblib
 import pandas as pd
 
+import skprune
 from skprune._base.checks import listing
 from skprune._base.files import atomic_path
 from skprune._base.optional import is_from
@@ -40,7 +41,7 @@ def load_model(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
     ----------
     path : path
         A skops file; XGBoost's JSON or UBJSON; LightGBM's text; CatBoost's .cbm or JSON; or, with
-        `trust`, a pickle or joblib file.
+        `trust`, a pickle or joblib file. A file from `Result.save` gives that result.
     trust : bool, default False
         Load a file that can run code: a pickle, or a skops file that holds any type that is not
         known to be safe.
@@ -56,6 +57,7 @@ def load_model(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
             file, lambda: from_skops(file.read_bytes(), path, trust)
         ),
         "pickle": lambda file: _load_objects(file, lambda: joblib.load(file)),
+        "skprune": lambda file: _load_objects(file, lambda: skprune.load(file, trust=trust)),
         "XGBoost": _load_xgboost,
         "LightGBM": _load_lightgbm,
         "CatBoost": _load_catboost,
@@ -78,11 +80,17 @@ def save_model(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a model, whole or not at all, in the format that the file's suffix names.
 
     These are .skops; .json and .ubj for XGBoost; .txt for LightGBM; .cbm for CatBoost; and .pkl,
-    .pickle and .joblib. A format that would lose part of the model is refused.
+    .pickle and .joblib. A format that would lose part of the model is refused. A result is saved
+    whole as .skprune.
     """
     write = check_format(model, path).write
     with atomic_path(path) as draft:
         write(model, draft)
+
+
+def model_in(loaded: Any) -> Any:
+    """A result's model, and anything else as it is."""
+    return loaded.model if is_from(loaded, "skprune.result", "Result") else loaded
 
 
 @dataclass(frozen=True)
@@ -105,21 +113,27 @@ def format_of(path: str | os.PathLike[str]) -> Format:
 
 def check_format(model: Any, path: str | os.PathLike[str]) -> Format:
     """The format of `path`, if it can hold `model`."""
-    chosen, lost = format_of(path), ""
+    chosen = format_of(path)
     if not chosen.holds(model):
         fitting = ", ".join(suffix for suffix, each in _FORMATS.items() if each.holds(model))
         raise ValueError(
             f"{path} names {chosen.library}'s format, which cannot hold a {type(model).__name__}. "
             f"Use one of {fitting}."
         )
-    if chosen.library == "lightgbm" and hasattr(model, "classes_"):
-        labels = model.classes_.tolist()
-        lost = "" if labels == list(range(len(labels))) else f"labels ({listing(labels, 3)})"
-    elif chosen.library == "xgboost" and pd.notna(getattr(model, "missing", None)):
-        lost = f"missing={model.missing}"
-    if lost:
-        raise ValueError(f"{path} would lose the model's {lost}. Save it as .skops.")
+    check_labels_fit(getattr(model, "classes_", None), path)
+    if chosen.library == "xgboost" and pd.notna(getattr(model, "missing", None)):
+        raise ValueError(
+            f"{path} would lose the model's missing={model.missing}. Save it as .skops."
+        )
     return chosen
+
+
+def check_labels_fit(classes: Any, path: str | os.PathLike[str]) -> None:
+    labels = [] if classes is None or format_of(path).library != "lightgbm" else list(classes)
+    if labels != list(range(len(labels))):
+        raise ValueError(
+            f"{path} would lose the model's labels ({listing(labels, 3)}). Save it as .skops."
+        )
 
 
 def _save_skops(model: Any, file: Path) -> None:
@@ -217,6 +231,7 @@ def _library(name: str) -> Any:
 
 _FORMATS = {
     ".skops": Format(_save_skops),
+    ".skprune": Format(lambda result, file: result.save(file), "skprune.result", ("Result",)),
     **{
         f".{layout}": Format(
             partial(_save_xgboost, layout=layout), "xgboost", ("Booster", "XGBModel")
