@@ -149,7 +149,7 @@ class C45Classifier(ClassifierMixin, BaseEstimator):
     def _nominal(self, cells: Any) -> list[int]:
         names, width = list(getattr(cells, "columns", ())), cells.shape[1]
         stated = [] if self.categorical_features is None else list(self.categorical_features)
-        places = [
+        places: list[Any] = [
             names.index(own) if isinstance(own, str) and own in names else own for own in stated
         ]
         if not all(np.issubdtype(type(own), np.integer) and 0 <= own < width for own in places):
