@@ -7,23 +7,30 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.ensemble import IsolationForest
 
 from skprune._base.checks import as_generator
-from skprune._base.clock import start_clock
+from skprune._base.clock import Clock, start_clock
 from skprune._base.typing import Seed
 from skprune._prune.estimates import estimate
 from skprune._prune.goals import Goal, set_goal
 from skprune._prune.members import Members
+from skprune._prune.parts import joined
 from skprune._prune.searches import Found, run_searches
 from skprune.data.dataset import Data
 from skprune.data.partitions import Partitions, is_dask
+from skprune.data.rows import as_table
+from skprune.data.seen import SeenRows
 from skprune.data.splitting import check_cv
-from skprune.models import Adapter, adapt, unwrap
+from skprune.models import Adapter, Unwrapped, adapt, per_target, unwrap
 from skprune.objectives import Objective, ObjectiveLike, as_objective
 from skprune.result import Candidates, Result
 from skprune.search import SearchLike, as_search
 from skprune.sizing.budget import Budget
 from skprune.sizing.held_out import HeldOut
+
+# Outlier scores serve to rank rows. This much drift keeps a correlation of about 0.985.
+_OUTLIER_DRIFT = 0.03
 
 
 def prune(
@@ -35,6 +42,10 @@ def prune(
     max_nodes: int | None = None,
     max_bytes: int | None = None,
     max_cost: float | None = None,
+    max_flash: int | None = None,
+    max_features: float | None = None,
+    feature_costs: Any = None,
+    max_latency: float | None = None,
     tolerance: float | None = None,
     method: SearchLike = "pep",
     objective: ObjectiveLike = "auto",
@@ -54,28 +65,33 @@ def prune(
     ----------
     model : fitted ensemble
         It is not changed. A booster's members are its rounds, which get new weights.
-    X, y
-        Rows that the model was not trained on. For a bagged model they may be its training rows,
-        which are recognised and scored out of bag. A booster's training rows are refused.
-        `X` may be a Dask array or data frame, whose rows then stay on the cluster.
-    max_members, max_nodes, max_bytes, max_cost : optional
+    X : table
+        Rows that the model was not trained on or, for a bagged model, its training rows, which are
+        recognised. It may be a Dask array or data frame, whose rows then stay on the cluster.
+    y : array, optional
+        Without it, the result stays close to the model's own predictions, and any rows will do.
+    max_members, max_nodes, max_bytes, max_cost, max_flash, max_features, max_latency : optional
         Limits on the result, which is then the best model within them. `max_bytes` is the size
-        when pickled; `max_cost` is in the units of `cost`.
+        when pickled, and `max_flash` that of the C export. `max_cost` is in the units of `cost`.
+        `max_latency` is seconds for one row in `skprune.compile`'s predictor.
+    feature_costs : mapping or array, optional
+        What each input column counts towards `max_features`, if not 1.
     tolerance : float, optional
         The held-out loss that may be given up to be smaller: a difference for classifiers (0.003
         is 0.3 points of error) and a share for regressors (0.01 is 1%). Those are the defaults
-        when no limit is given.
+        when no limit is given. Without `y`, it is the share of decisions that may change, or the
+        mean squared change as a share of the predictions' variance.
     method : str or Search, default "pep"
     objective : str, Objective or callable, default "auto"
         As for `select`. "auto" searches on squared error, which overfits less than a count of
         mistakes, and judges a classifier's size by its error.
     cost : {"auto", "members", "nodes", "bytes", "latency"} or array, default "auto"
-        What the front trades loss against. "auto" is "members", unless the limit is in nodes or
-        bytes. "latency" searches on a proxy and then times the finalists, in seconds a row.
+        What the front trades loss against. "auto" is "members", unless a limit is one of
+        size. "latency" searches on a proxy and then times the finalists, in seconds a row.
     sample_weight : array of shape (rows,), optional
     groups : array of shape (rows,), optional
-        Rows of one group stay in one fold.
-    cv : int or None, default 5
+        Rows of one group stay in one fold. For a ranker, each row's query.
+    cv : int, scikit-learn splitter or None, default 5
         The folds that the search is repeated on, to learn how each size does on unseen rows.
         None skips that, and takes the lowest search loss within the limits.
     assume_fresh : bool, default False
@@ -103,29 +119,68 @@ def prune(
         max_nodes=max_nodes,
         max_bytes=max_bytes,
         max_cost=max_cost,
+        max_flash=max_flash,
+        max_features=max_features,
+        feature_costs=feature_costs,
+        max_latency=max_latency,
         tolerance=tolerance,
     )
     check_cv(cv)
     if cv is None and tolerance is not None:
         raise ValueError("tolerance is judged by cross-validation, so it cannot go with cv=None.")
-    search, rng, wrapped = as_search(method), as_generator(random_state), unwrap(model)
-    adapter = adapt(wrapped.ensemble)
-    data = Data.of(Partitions.of(X) if is_dask(X) else X, y, adapter.classes, sample_weight, groups)
-    named = _named(objective, adapter, data)
+    search, rng, parts = as_search(method), as_generator(random_state), per_target(model)
 
-    with start_clock("prune", time_limit, progress) as clock:
+    def candidates_of(
+        model: Any, X: Any, y: Any, budget: Budget, cv: Any, clock: Clock
+    ) -> Candidates:
+        wrapped = unwrap(model)
+        adapter = adapt(wrapped.ensemble)
+        data = _checked(wrapped, adapter, X, y, sample_weight, groups)
+        named = _named(objective, adapter, data)
         members = Members.read(wrapped, adapter, data, search, cost, budget, n_jobs)
         goal = set_goal(members, data, search, named, assume_fresh, rng)
-        splits = goal.splits(cv, rng)
-        found = run_searches(search, members, goal, splits, rng, clock, n_jobs)
-        held_out = estimate(goal, splits, found)
-    return Result.within(_candidates(model, data, members, goal, found[0], held_out), budget)
+        splits = goal.splits(cv, data, rng)
+        found = run_searches(search, members, goal, budget, splits, rng, clock, n_jobs)
+        held_out = estimate(goal, splits, found, wrapped.threshold)
+        return _candidates(model, data, members, goal, found[0], held_out)
+
+    with start_clock("prune", time_limit, progress) as clock:
+        if parts is None:
+            candidates = candidates_of(model, X, y, budget, cv, clock)
+        else:
+            X, n_parts = as_table(X), len(parts.models)
+            rows, targets = parts.transform(X), [None] * n_parts if y is None else parts.targets(y)
+            each = [
+                candidates_of(
+                    own,
+                    rows,
+                    targets[at],
+                    budget,
+                    cv or 5,
+                    clock.part(1 / n_parts, 1 / (n_parts - at)),
+                )
+                for at, own in enumerate(parts.models)
+            ]
+            candidates = joined(model, parts, each)
+            candidates.seen = SeenRows.of(X)
+    return Result.within(candidates, budget)
+
+
+def _checked(
+    wrapped: Unwrapped, adapter: Adapter, X: Any, y: Any, sample_weight: Any, groups: Any
+) -> Data:
+    several_quantiles = adapter.n_targets > 1 and adapter.loss_name == "quantile"
+    if several_quantiles or isinstance(adapter.model, IsolationForest):
+        y = None  # no squared error could judge these
+    X = Partitions.of(X) if is_dask(X) else X
+    y = wrapped.inner_target(y)
+    return Data.of(X, y, adapter.classes, sample_weight, groups, adapter.n_targets)
 
 
 def _named(objective: ObjectiveLike, adapter: Adapter, data: Data) -> Objective | None:
     if isinstance(objective, str) and objective == "auto":
         return None
-    named = as_objective(objective, getattr(adapter.objective, "quantile", None))
+    named = as_objective(objective, adapter.quantile)
     if data.y is None:
         raise ValueError(
             f"The objective {named.name!r} needs labels. Pass y, or leave objective='auto' to stay "
@@ -142,6 +197,8 @@ def _candidates(
     if "class_weights" in goal.details and goal.metric is not None:
         front = replace(front, objective=f"weighted_{front.objective}")
         held_out = held_out and replace(held_out, metric=f"weighted_{held_out.metric}")
+    if held_out is not None and isinstance(builder.adapter.model, IsolationForest):
+        held_out = replace(held_out, default=_OUTLIER_DRIFT)
     if members.cost_name == "latency":
         front, points, held_out = builder.timed(front, points, held_out)
     if builder.wrapped.calibrated and goal.metric is None and not isinstance(data.X, Partitions):

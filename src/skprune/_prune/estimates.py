@@ -17,10 +17,10 @@ from skprune._prune.searches import Found
 from skprune.data.front import Point
 from skprune.data.splitting import Split
 from skprune.data.target import Target
-from skprune.objectives import MSE, Brier, Error, Objective
+from skprune.objectives import MSE, BalancedError, Brier, Error, Objective
 from skprune.objectives.drift import Drift
 from skprune.sizing.held_out import HeldOut
-from skprune.sizing.safeguards import Safeguards
+from skprune.sizing.safeguards import Safeguards, tilted
 
 # With no labels to go by, a size must be expected to lose this much less than the tolerance.
 _CAUTION = 1.75
@@ -54,7 +54,9 @@ class _Fold(NamedTuple):
     outputs: list[Array]
 
 
-def estimate(goal: Goal, splits: Sequence[Split], found: Sequence[Found]) -> HeldOut | None:
+def estimate(
+    goal: Goal, splits: Sequence[Split], found: Sequence[Found], threshold: float | None
+) -> HeldOut | None:
     """The held-out estimate for the first search's points, or None if the folds give none."""
     if not splits:
         return None
@@ -70,18 +72,18 @@ def estimate(goal: Goal, splits: Sequence[Split], found: Sequence[Found]) -> Hel
         sizes = np.log(costs.clip(costs[-1] * 1e-9 + 1e-300)) / np.log(_CHECKED_GROWTH)
         checked = np.unique(np.floor(sizes[:-1]), return_index=True)[1]
         checked = checked if goal.pool.n_classes else checked[:0]  # `Constraints` keep the sign
-        folds = [_judged(*own, _measures(goal), checked) for own in by_fold]
+        folds = [_judged(*own, _measures(goal, threshold), checked) for own in by_fold]
         if goal.metric is None:
             held_out = _by_closeness(goal, folds, points)
         else:
             held_out = _by_labels(goal, goal.metric, folds, len(front))
         if held_out is not None and len(checked):
-            strains = np.interp(sizes, sizes[[*checked, -1]], _strains(goal, folds))
+            strains = np.interp(sizes, sizes[[*checked, -1]], _strains(goal, folds, threshold))
             held_out = replace(held_out, strain=strains)
     if held_out is None:
         return None
     # Along the front a larger size is the better, so none is taken to be worse than a smaller one.
-    cautious = (held_out.excess if held_out.cautious is None else held_out.cautious).copy()
+    cautious = held_out.judged.copy()
     cautious[: len(front)] = _falling(cautious[: len(front)])
     return replace(held_out, cautious=cautious, n_rows=goal.n_rows)
 
@@ -92,13 +94,19 @@ def _no_dearer(own: Sequence[Point], costs: Array) -> list[Point]:
     return [own[place] for place in places.clip(0)]
 
 
-def _measures(goal: Goal) -> list[Measure]:
+def _measures(goal: Goal, threshold: float | None) -> list[Measure]:
+    def on_decisions(measure: Measure) -> Measure:
+        return lambda target, *outputs: measure(target, *(tilted(o, threshold) for o in outputs))
+
     metric = goal.metric
     if metric is None:
-        return [_drift] if goal.pool.classes is None else [_drift, _regret, _changed]
-    measures: list[Measure] = [lambda target, _, output: metric.loss(target, output)]
-    follows_drift = goal.pool.kind == "scores" and isinstance(metric, Error | Brier | MSE)
-    return [*measures, _drift] if follows_drift else measures
+        return [_drift, *map(on_decisions, [_regret, _changed] if goal.pool.n_classes else [])]
+
+    def loss(target: Target, whole: Array, output: Array) -> float:
+        return metric.loss(target, output)
+
+    first = on_decisions(loss) if isinstance(metric, Error | BalancedError) else loss
+    return [first, _drift] if goal.pool.kind == "scores" else [first]
 
 
 def _judged(goal: Goal, points: list[Point], measures: Sequence[Measure], checked: Array) -> _Fold:
@@ -130,8 +138,12 @@ def _by_labels(
         return None
     excess, margin = held_out.excess, held_out.margin
     if table.shape[1] > 1:
-        # Few rows measure drift well. Error rose by up to about twice the drift in Brier score.
-        drift = table[:, 1, :-1].mean(axis=0) * (2 if goal.pool.n_classes == 2 else 1)
+        drift = table[:, 1, :-1].mean(axis=0)  # few rows measure it well
+        if isinstance(metric, Error | Brier | MSE):
+            # Error rose by up to about twice the drift in Brier score.
+            drift *= 2 if goal.pool.n_classes == 2 else 1
+        else:
+            drift *= (excess + margin).clip(0).sum() / (drift.sum() or 1)
         return replace(held_out, cautious=np.clip(drift, excess - margin, excess + margin))
     # The search's best point is left only on clear evidence, whether for a smaller or a larger.
     smaller, best = (excess + margin)[: n_front - 1], (excess - margin)[n_front - 1]
@@ -152,8 +164,7 @@ def _by_closeness(goal: Goal, folds: Sequence[_Fold], points: Sequence[Point]) -
         expected = _expected_rise(goal, whole, drift, regret, points)
         held_out = replace(held_out, cautious=expected)
     elif goal.level is None:
-        basis = float(whole.var())
-        held_out = replace(held_out, basis=basis, default=_DEFAULT_DRIFT)
+        held_out = replace(held_out, basis=goal.variance, default=_DEFAULT_DRIFT)
     else:
         held_out = replace(held_out, basis=goal.level)
     if classifies and not goal.labelled:
@@ -214,7 +225,7 @@ def _summary(name: str, table: Array, relative: bool, target: Target) -> HeldOut
     return HeldOut(name, original, excess.mean(axis=0), margin, relative)
 
 
-def _strains(goal: Goal, folds: Sequence[_Fold]) -> Array:
+def _strains(goal: Goal, folds: Sequence[_Fold], threshold: float | None) -> Array:
     """The strain on the safeguards at each checked size, and then for the whole pool."""
     whole, y, weights = (
         np.concatenate(parts)
@@ -224,7 +235,7 @@ def _strains(goal: Goal, folds: Sequence[_Fold]) -> Array:
     )
     if "class_weights" in goal.details:
         weights = weights / goal.details["class_weights"][y]
-    guards = Safeguards(whole, None if goal.metric is None else y, weights)
+    guards = Safeguards(whole, None if goal.metric is None else y, weights, None, threshold)
     # A rare class has too few labels to show a loss of ranking, so its probabilities stand in.
     frequency = np.average(whole, axis=0, weights=weights)
     rare = np.flatnonzero((frequency > 0) & (frequency < _RARE / len(frequency))).tolist()

@@ -21,7 +21,7 @@ from skprune.data.pool import Pool
 from skprune.data.splitting import Split, make_folds
 from skprune.data.target import Target
 from skprune.models import Overlap
-from skprune.objectives import MAE, MSE, Brier, Error, Objective, Pinball
+from skprune.objectives import MAE, MSE, NDCG, Brier, Error, Objective, Pinball
 from skprune.objectives.drift import Drift
 from skprune.objectives.moments import Moments
 from skprune.search import Search
@@ -41,6 +41,8 @@ class Goal:
 
     Attributes
     ----------
+    origins : array of shape (rows,)
+        The caller's row that each of these came from.
     metric : Objective or None
         None where only closeness to the whole model counts. `target` then just names strata.
     automatic : bool
@@ -49,39 +51,41 @@ class Goal:
         Whether the caller gave labels, used or not. That sets the units of `tolerance`.
     level : float or None
         With no `metric`, the whole model's Brier score or squared error, where labels show it.
+    variance : float
+        Of a regressor's predictions, which a tolerance is a share of where there is no `level`.
     details : dict
         For `Front.details`.
-    origins : tuple, optional
-        Where these are not just the caller's rows: those, and the one that each of these came from.
     """
 
     pool: Pool
     target: Target
+    origins: Array
     objective: Objective
     metric: Objective | None
     automatic: bool = True
     labelled: bool = True
     level: float | None = None
+    variance: float = 1.0
     details: dict[str, Any] = field(default_factory=dict)
-    origins: tuple[Data, Array] | None = None
 
     @property
     def n_rows(self) -> int:
         """The real rows behind these."""
-        return len(self.target) if self.origins is None else len(np.unique(self.origins[1]))
+        return np.count_nonzero(np.bincount(self.origins))
 
     def take(self, rows: Array) -> Goal:
-        return replace(self, pool=self.pool.take(rows), target=self.target.take(rows))
+        pool, target = self.pool.take(rows), self.target.take(rows)
+        return replace(self, pool=pool, target=target, origins=self.origins[rows])
 
-    def splits(self, cv: Any, rng: np.random.Generator) -> list[Split]:
+    def splits(self, cv: Any, data: Data, rng: np.random.Generator) -> list[Split]:
         target = self.target
         labels = None if target.classes is None else target.values
-        if self.origins is None or cv is None or isinstance(cv, Integral):
+        if cv is None or isinstance(cv, Integral):
             return make_folds(cv, len(target), rng, labels, target.groups)
         # A splitter speaks of the caller's rows.
         return [
-            Split(*(np.flatnonzero(np.isin(self.origins[1], rows)) for rows in split))
-            for split in self.origins[0].folds(cv, rng)
+            Split(*(np.flatnonzero(np.isin(self.origins, rows)) for rows in split))
+            for split in data.folds(cv, rng)
         ]
 
 
@@ -95,14 +99,26 @@ def set_goal(
 ) -> Goal:
     """The goal for the caller's `data`, and the objective that they `named`, if any."""
     pool, target = members.pool, members.data.target
-    own = members.reader.objective
+    own = NDCG() if members.reader.loss_name == "ranking" else members.reader.objective
     objective = named or own or (MSE if pool.classes is None else Brier)(_PRIOR_ROWS)
     search.check(pool, objective)
+    origins, variance = (
+        np.arange(pool.n_rows) // members.reader.n_targets,
+        _variance(pool, members.data),
+    )
     if target is None:
-        goal = Goal(pool, _decisions(pool, data), Drift(_PRIOR_ROWS), None, labelled=False)
+        goal = Goal(
+            pool,
+            _decisions(pool, members.data),
+            origins,
+            Drift(_PRIOR_ROWS),
+            None,
+            labelled=False,
+            variance=variance,
+        )
     else:
         objective.check(pool, target)
-        goal = Goal(pool, target, objective, objective, automatic=named is None)
+        goal = Goal(pool, target, origins, objective, objective, named is None, variance=variance)
         output, truth = _sample(goal)
         if not objective.is_share:  # a ranker's scores have no scale
             check_labels(output, truth.values, truth.sample_weight)
@@ -124,12 +140,18 @@ def set_goal(
             output, truth = _sample(goal)
     if goal.automatic and target is not None and overlap is None:
         goal = _as_far_as_labels_agree(members, goal, output, truth)
-    if goal.target.weights.all():
-        return goal
-    rows = np.flatnonzero(goal.target.weights)
-    return replace(
-        goal.take(rows), origins=(data, rows if goal.origins is None else goal.origins[1][rows])
+    return goal if goal.target.weights.all() else goal.take(np.flatnonzero(goal.target.weights))
+
+
+def _variance(pool: Pool, data: Data) -> float:
+    if pool.classes is not None:
+        return 1.0
+    scales = np.ones(1) if data.scales is None else data.scales
+    rows = thinned(pool, np.flatnonzero(data.weights))[:, None] * len(scales) + np.arange(
+        len(scales)
     )
+    output = whole_output(pool.take(rows.ravel())).reshape(rows.shape)
+    return float(np.average(output.var(axis=0), weights=scales))
 
 
 def _sample(goal: Goal) -> tuple[Array, Target]:
@@ -142,7 +164,7 @@ def _decisions(pool: Pool, data: Data) -> Target:
     """The model's own predictions, in place of labels."""
     parts = (whole_output(pool.block(rows)) for rows in pool.blocks())
     values = np.concatenate([own if own.ndim == 1 else own.argmax(axis=1) for own in parts])
-    return Target(values, pool.classes, data.sample_weight, data.groups)
+    return data.as_target(values)
 
 
 def _overlap(members: Members, goal: Goal, remote: bool) -> Overlap | None:
@@ -172,6 +194,8 @@ def _as_far_as_labels_agree(members: Members, goal: Goal, output: Array, truth: 
     y, weights = truth.values, truth.weights
     if echoes(output, y):
         return replace(goal, objective=Drift(_PRIOR_ROWS), metric=None)
+    if isinstance(goal.objective, NDCG):  # it is too noisy to search on
+        return replace(goal, objective=Drift(_PRIOR_ROWS))
     if truth.classes is not None and members.reader.objective is None:
         goal = replace(goal, metric=Error())
         by_class = implied_class_weights(output, y, weights, members.reader.class_weights(truth))
@@ -185,7 +209,7 @@ def _as_far_as_labels_agree(members: Members, goal: Goal, output: Array, truth: 
         slack = _COVERAGE_SLACK + 1 / np.sqrt(len(y))
         agree = below - slack <= quantile <= up_to + slack
     else:
-        agree = goal.objective.is_share or label_trust(output, y, weights) >= 0.5
+        agree = label_trust(output, y, weights) >= 0.5
     if agree:
         return goal
     level = None if truth.classes is not None else float(np.cov(y - output, aweights=weights))
@@ -201,17 +225,15 @@ def _on_cluster(
     members: Members, goal: Goal, data: Data, search: Search, rng: np.random.Generator
 ) -> Goal:
     pool = cluster_tables.read_members(data.X, members.builder.wrapped, members.builder.adapter)
-    assert data.target is not None
-    goal, rows = (
-        replace(goal, pool=pool, target=data.target),
-        rows_to_fetch(pool, search, goal.objective, rng),
-    )
+    target = replace(data, scales=members.data.scales).target
+    assert target is not None
+    origins = np.arange(len(target)) // members.reader.n_targets
+    goal = replace(goal, pool=pool, target=target, origins=origins)
+    rows = rows_to_fetch(pool, search, goal.objective, rng)
     if rows is None:
         return goal
     goal = goal.take(rows)
-    return replace(
-        goal, pool=goal.pool.loaded(), details={"sampled_rows": len(rows)}, origins=(data, rows)
-    )
+    return replace(goal, pool=goal.pool.loaded(), details={"sampled_rows": len(rows)})
 
 
 def _on_made_up_rows(
@@ -233,11 +255,15 @@ def _on_made_up_rows(
             if data.groups is None:
                 objective = Drift(0, products, goal.objective.name)
         if data.groups is None:
-            rows = thinned(real, np.flatnonzero(data.weights))
-            wanted = np.ma.average(_disagreement(real.take(rows)), weights=data.weights[rows])
-            weights = _weights_for_mean(_disagreement(pool).filled(0), float(wanted))
-    target = _decisions(pool, Data(X, sample_weight=weights))
-    return Goal(pool, target, objective, None, True, goal.labelled, level, origins=(data, first))
+            rows = thinned(real, np.flatnonzero(goal.target.weights))
+            wanted = np.ma.average(
+                _disagreement(real.take(rows)), weights=goal.target.weights[rows]
+            )
+            found = _disagreement(pool).filled(0).reshape(len(first), -1)
+            weights = _weights_for_mean(np.average(found, 1, data.scales), float(wanted))
+    target = _decisions(pool, Data(X, None, data.classes, weights, None, data.scales))
+    origins = first.repeat(adapter.n_targets)
+    return Goal(pool, target, origins, objective, None, True, goal.labelled, level, goal.variance)
 
 
 def _disagreement(pool: Pool) -> np.ma.MaskedArray:

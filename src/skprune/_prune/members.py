@@ -66,6 +66,12 @@ class Members:
         adapter.n_jobs = n_jobs
         builder = Builder.of(wrapped, adapter, data)
         cost_name, costs = _costs(builder, cost, budget)
+        if data.scales is not None and adapter.predict_proba(builder.checked_X) is None:
+            # Targets in different units count alike.
+            variances = whole_output(builder.pool).reshape(-1, len(data.scales)).var(axis=0)
+            data = replace(
+                data, scales=1 / np.where(variances > 0, variances, np.inf).clip(1e-300) + 1e-300
+            )
         reader = adapter.for_rows(data.X)
         return cls(builder, reader, data, held(reader.read(data.X), n_jobs), seen, cost_name, costs)
 
@@ -102,7 +108,12 @@ def _costs(builder: Builder, cost: str | ArrayLike, budget: Budget) -> tuple[str
     """The cost to search on. A limit that no single member meets is refused here."""
     adapter = builder.adapter
     if isinstance(cost, str) and cost == "auto":
-        cost = next((own for own in ("nodes", "bytes") if f"max_{own}" in budget.limits), "members")
+        by_size = {"max_nodes", "max_flash", "max_latency"} & set(budget.limits)
+        cost = "bytes" if "max_bytes" in budget.limits else "members"
+        cost = "nodes" if by_size and builder.nodes is not None else cost
+    for limit in budget.limits.keys() - {"max_bytes"}:
+        if (measure := budget.cost(limit).of_built) is not None:
+            measure(builder.alone(0))  # a model that cannot be exported is refused now
     name = cost if isinstance(cost, str) else None
     known: dict[str, Callable[[], Array]] = {
         "bytes": adapter.member_bytes,

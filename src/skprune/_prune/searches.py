@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +11,16 @@ import numpy as np
 from skprune._base.clock import Clock
 from skprune._base.threads import thread_map
 from skprune._prune.constraints import Constraints
+from skprune._prune.features import WithinFeatures
 from skprune._prune.goals import Goal
 from skprune._prune.members import Members, thinned
 from skprune.data.front import Front, Point
 from skprune.data.splitting import Split
 from skprune.objectives import Scorer
-from skprune.search import Problem, Search
+from skprune.search import EA, SEP, Problem, Proposals, Search
 from skprune.search.base import DEFAULT_EFFORT, along
 from skprune.search.selection import bind_folds, find_front
+from skprune.sizing.budget import Budget
 
 _RESERVE_GROWTH = 1.3
 
@@ -30,16 +32,42 @@ class Found(NamedTuple):
     points: list[Point]
 
 
+@dataclass(frozen=True)
+class _WithSmaller(Search):
+    """A search that finds one subset, and that subset less one member after another."""
+
+    search: Search
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.search.name
+
+    def run(self, problem: Problem) -> Proposals:
+        found = self.search.run(problem)
+        start = found.counts[0] > 0
+        order, _ = problem.scorer.walk(
+            start, depth=start.sum() - 1, bias=np.where(start, 0, np.inf)
+        )
+        return Proposals(np.vstack([start, along(start, order)]), details=found.details)
+
+
 def run_searches(
     search: Search,
     members: Members,
     goal: Goal,
+    budget: Budget,
     folds: Sequence[Split],
     rng: np.random.Generator,
     clock: Clock,
     n_jobs: int | None,
 ) -> list[Found]:
     """What the search finds on all the rows, and then without each fold."""
+    if budget.limits and isinstance(search, EA | SEP):
+        search = _WithSmaller(
+            replace(search, max_members=search.max_members or budget.limits.get("max_members"))
+        )
+    if "max_features" in budget.limits:
+        search = WithinFeatures.of(search, members.builder, budget)
     scorer_without = _scorers(goal, folds, n_jobs)
     constraints = Constraints.of(members.reader, goal.pool, goal.target)
     n_runs = len(folds) + 1

@@ -43,7 +43,7 @@ class Builder:
                 f"This {type(adapter.model).__name__} does not predict what its members add up "
                 "to, so it cannot be pruned exactly. Register a skprune.models.Adapter for it."
             )
-        X, target = data.X, data.target
+        X, target = data.X, data.target if wrapped.calibrated else None
         if target is not None:
             wrapped.check(target)
         return cls(wrapped, adapter, adapter.member_nodes(), X, target, checked_X, pool)
@@ -56,6 +56,10 @@ class Builder:
         target = Target(labels, classes, model.predict_proba(X).ravel() + 1e-9)
         return replace(self, X=take_rows(self.X, rows.repeat(len(classes))), target=target)
 
+    def alone(self, member: int) -> Any:
+        """A whole model of one member, to measure. Its wrappers are as they were fitted."""
+        return self.wrapped.rewrap(self.adapter.rebuild(np.eye(1, self.pool.n_members, member)[0]))
+
     def build(self, point: Point) -> Any:
         ensemble = self.adapter.rebuild(point.weights, point.shift)
         scored = self.pool.combine(point.weights, point.shift)
@@ -65,13 +69,13 @@ class Builder:
                 "This is a fault in its adapter: please report it, with your library versions."
             )
         if self.target is None:
-            return self.wrapped.rewrap(ensemble)
+            return self.wrapped.rewrap(ensemble, None if self.wrapped.calibrated else self.X)
         return self.wrapped.rewrap(ensemble, self.X, self.target.labels, self.target.sample_weight)
 
     def candidates(
         self, original: Any, front: Front, points: list[Point], held_out: HeldOut | None
     ) -> Candidates:
-        """The points as a result holds them. Only a calibrator has any more use for the rows."""
+        """The points as a result holds them. The rows go, unless a wrapper learns from them."""
         kept = self
         if not self.wrapped.needs_rows:
             kept = replace(self, X=None, target=None)

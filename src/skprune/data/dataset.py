@@ -25,12 +25,15 @@ class Data:
     ----------
     X : table or Partitions
     y : array or None
-        Indices into `classes`, or numbers for regression. None without labels.
+        Indices into `classes`, or numbers: a column for each target, if there are several. None
+        without labels.
     classes : array or None
     sample_weight : array of shape (rows,) or None
         None where all rows count the same.
     groups : array of shape (rows,) or None
         A whole number for each row's group or query.
+    scales : array of shape (targets,) or None
+        Where there are several targets, the weight of each.
     """
 
     X: Any
@@ -38,6 +41,7 @@ class Data:
     classes: Array | None = None
     sample_weight: Array | None = None
     groups: Array | None = None
+    scales: Array | None = None
 
     @classmethod
     def of(
@@ -47,6 +51,7 @@ class Data:
         classes: Array | None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        n_targets: int = 1,
     ) -> Data:
         """Check and encode a caller's arguments, for a model of these classes."""
         X = X if isinstance(X, Partitions) else as_table(X)
@@ -56,7 +61,7 @@ class Data:
             weights = None if (weights == weights[0]).all() else weights
         if groups is not None and np.shape(groups) != (n_rows,):
             raise ValueError(f"groups has shape {np.shape(groups)}, but there are {n_rows} rows.")
-        values = None if y is None else Target.of(y, classes, n_rows).values
+        values = None if y is None else _values(y, classes, n_rows, n_targets)
         if values is not None and classes is not None:
             present = classes[np.flatnonzero(np.bincount(values, weights))]
             if len(present) < 2:
@@ -65,7 +70,8 @@ class Data:
                     "it would win. Pass rows of at least two classes, or leave y out."
                 )
         codes = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)
-        return cls(X, values, classes, weights, None if codes is None else codes[0])
+        scales = None if n_targets == 1 else np.ones(n_targets)
+        return cls(X, values, classes, weights, None if codes is None else codes[0], scales)
 
     def __len__(self) -> int:
         return count_rows(self.X)
@@ -77,17 +83,35 @@ class Data:
 
     @property
     def target(self) -> Target | None:
-        if self.y is None:
-            return None
-        return Target(self.y, self.classes, self.sample_weight, self.groups)
+        return None if self.y is None else self.as_target(self.y)
+
+    def as_target(self, values: Array) -> Target:
+        """These rows with these labels. Several targets are as many rows each, in one group."""
+        if self.scales is None:
+            return Target(values, self.classes, self.sample_weight, self.groups)
+        groups = np.arange(len(self)) if self.groups is None else self.groups
+        weights = np.outer(self.weights, self.scales).ravel()
+        return Target(values.ravel(), None, weights, groups.repeat(len(self.scales)))
 
     def take(self, rows: Array) -> Data:
         X = self.X.take(rows) if isinstance(self.X, Partitions) else take_rows(self.X, rows)
         y, weights, groups = (
             None if own is None else own[rows] for own in (self.y, self.sample_weight, self.groups)
         )
-        return Data(X, y, self.classes, weights, groups)
+        return Data(X, y, self.classes, weights, groups, self.scales)
 
     def folds(self, cv: Any, rng: np.random.Generator) -> list[Split]:
         """See `make_folds`."""
         return make_folds(cv, len(self), rng, None if self.classes is None else self.y, self.groups)
+
+
+def _values(y: Any, classes: Array | None, n_rows: int, n_targets: int) -> Array:
+    if n_targets == 1:
+        return Target.of(y, classes, n_rows).values
+    given = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+    if given.shape != (n_rows, n_targets):
+        raise ValueError(
+            f"y has shape {given.shape}, but needs a value for each of the {n_rows} rows and each "
+            f"of the model's {n_targets} targets."
+        )
+    return Target.of(given.ravel(), None, given.size).values.reshape(given.shape)

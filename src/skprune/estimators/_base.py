@@ -39,7 +39,7 @@ class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
     def _default_estimator(self) -> Any: ...
 
     @abstractmethod
-    def _shrink(self, X: Any, y: Array, sample_weight: Array | None, groups: Array | None) -> Any:
+    def _shrink(self, X: Any, y: Any, sample_weight: Array | None, groups: Array | None) -> Any:
         """The small, fitted model, from checked input."""
 
     @property
@@ -56,7 +56,7 @@ class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
     def fit(
         self,
         X: Any,
-        y: ArrayLike,
+        y: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
@@ -66,23 +66,21 @@ class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
         ----------
         X : table of shape (rows, features)
             In any form that the estimator takes.
-        y : array of shape (rows,)
+        y : array of shape (rows,) or (rows, targets)
+            A frozen model needs none.
         sample_weight : array of shape (rows,), optional
         groups : array of shape (rows,), optional
             Rows of one group stay on one side of every split.
         """
         self._check_estimator()
-        if y is None:
+        if y is None and not self._frozen:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        X, labels = as_table(X), column_or_1d(y, warn=True)
+        X, labels = as_table(X), None if y is None else self._checked_labels(y)
         n_rows = count_rows(X)
-        assert_all_finite(labels, input_name="y")
-        if is_classifier(self):
-            check_classification_targets(labels)
         for name, given in ("y", labels), ("groups", groups):
-            if given is not None and np.shape(np.asarray(given)) != (n_rows,):
+            if given is not None and np.shape(np.asarray(given))[:1] != (n_rows,):
                 raise ValueError(f"{name} has shape {np.shape(given)}, but X has {n_rows} rows.")
         if n_rows < 2:
             raise ValueError("X has only 1 sample. Pass enough rows to choose a smaller model on.")
@@ -95,6 +93,15 @@ class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
         return self
+
+    def _checked_labels(self, y: Any) -> Array:
+        labels = np.asarray(y)
+        if labels.ndim != 2 or labels.shape[1] == 1:
+            labels = column_or_1d(y, warn=True)
+        assert_all_finite(labels, input_name="y")
+        if is_classifier(self):
+            check_classification_targets(labels)
+        return labels
 
     def _check_estimator(self) -> None:
         model = self._template
@@ -130,9 +137,10 @@ class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
         return self.estimator_
 
     def predict(self, X: Any) -> Array:
-        """The small model's labels or values, of shape (rows,)."""
+        """The small model's labels or values, of shape (rows,) or (rows, targets)."""
         check_is_fitted(self)
-        return np.ravel(self.estimator_.predict(X))
+        predicted = np.asarray(self.estimator_.predict(X))
+        return predicted.ravel() if predicted.shape[1:] == (1,) else predicted
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle from an earlier release takes the defaults of the parameters added since."""

@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 
 from skprune._base.checks import as_generator, look_up
 from skprune._base.typing import Array, Seed
 from skprune._prune import prune
+from skprune.data.dataset import Data
 from skprune.data.pool import Pool
 from skprune.data.rows import take_rows
 from skprune.data.splitting import check_cv, hold_out
-from skprune.data.target import Target
 from skprune.estimators._base import (
     Smaller,
     SmallerClassifier,
@@ -33,6 +35,7 @@ from skprune.search import SearchLike, as_search
 from skprune.sizing.budget import Budget
 
 _HELD_OUT = 0.25
+_PER_TARGET = OneVsRestClassifier, MultiOutputClassifier, MultiOutputRegressor
 
 
 class _Pruned(Smaller):
@@ -44,6 +47,10 @@ class _Pruned(Smaller):
         max_nodes: int | None = None,
         max_bytes: int | None = None,
         max_cost: float | None = None,
+        max_flash: int | None = None,
+        max_features: float | None = None,
+        feature_costs: Any = None,
+        max_latency: float | None = None,
         tolerance: float | None = None,
         method: SearchLike = "pep",
         objective: ObjectiveLike = "auto",
@@ -59,6 +66,10 @@ class _Pruned(Smaller):
         self.max_nodes = max_nodes
         self.max_bytes = max_bytes
         self.max_cost = max_cost
+        self.max_flash = max_flash
+        self.max_features = max_features
+        self.feature_costs = feature_costs
+        self.max_latency = max_latency
         self.tolerance = tolerance
         self.method = method
         self.objective = objective
@@ -84,7 +95,7 @@ class _Pruned(Smaller):
             fraction = _HELD_OUT if isinstance(fraction, str) else fraction
             rng = as_generator(self.random_state)
             train, held = hold_out(
-                fraction, len(y), rng, y if is_classifier(self) else None, groups
+                fraction, len(y), rng, y if is_classifier(self) and y.ndim == 1 else None, groups
             )
             model = self._train(*_take(train, X, y, sample_weight))
             X, y, sample_weight, groups = _take(held, X, y, sample_weight, groups)
@@ -111,7 +122,8 @@ class _Pruned(Smaller):
 
     def _check_settings(self) -> None:
         if not self._frozen:
-            adapter_class(innermost(self._template))
+            inner = innermost(self._template)
+            adapter_class(innermost(inner.estimator) if isinstance(inner, _PER_TARGET) else inner)
         as_search(self.method)
         if self.objective != "auto":
             as_objective(self.objective)
@@ -146,7 +158,8 @@ def _knows_its_bags(model: Any, X: Any, y: Array) -> bool:
     """A step that resamples, or encodes the target, hides which member saw which row."""
     wrapped = unwrap(model)
     adapter, X = adapt(wrapped.ensemble), wrapped.transform(X)
-    target = Target.of(y, adapter.classes, len(y))
+    target = Data.of(X, y, adapter.classes, n_targets=adapter.n_targets).target
+    assert target is not None
     overlap = wrapped.find_overlap(adapter, X, adapter.read(X), target)
     return overlap is not None and overlap.out_of_bag is not None
 
@@ -162,8 +175,11 @@ class PrunedClassifier(SmallerClassifier, _Pruned):
     ----------
     estimator : classifier, optional
         Any scikit-learn style ensemble that `prune` takes; a random forest by default. Inside a
-        `FrozenEstimator`, a fitted model or a list of them is pruned with no training.
-    max_members, max_nodes, max_bytes, max_cost, tolerance, method, objective, cost, cv, n_jobs
+        `FrozenEstimator`, a fitted model or a list of them is pruned with no training, and then
+        `fit` needs no `y`.
+    max_members, max_nodes, max_bytes, max_cost, max_flash, max_features, feature_costs, max_latency
+        The limits, as for `prune`.
+    tolerance, method, objective, cost, cv, n_jobs
         As for `prune`.
     voting : {"auto", "hard"}, default "auto"
         "auto" keeps the ensemble's own rule. "hard" gives each member one vote, as in Qian, Yu and
@@ -204,6 +220,10 @@ class PrunedClassifier(SmallerClassifier, _Pruned):
         max_nodes: int | None = None,
         max_bytes: int | None = None,
         max_cost: float | None = None,
+        max_flash: int | None = None,
+        max_features: float | None = None,
+        feature_costs: Any = None,
+        max_latency: float | None = None,
         tolerance: float | None = None,
         method: SearchLike = "pep",
         objective: ObjectiveLike = "auto",
@@ -221,6 +241,10 @@ class PrunedClassifier(SmallerClassifier, _Pruned):
             max_nodes=max_nodes,
             max_bytes=max_bytes,
             max_cost=max_cost,
+            max_flash=max_flash,
+            max_features=max_features,
+            feature_costs=feature_costs,
+            max_latency=max_latency,
             tolerance=tolerance,
             method=method,
             objective=objective,

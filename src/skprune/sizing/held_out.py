@@ -51,6 +51,11 @@ class HeldOut:
     def losses(self) -> Array:
         return self.original + self.excess
 
+    @property
+    def judged(self) -> Array:
+        """What is held against the tolerance."""
+        return self.excess if self.cautious is None else self.cautious
+
     def allowance(self, tolerance: float | None) -> float:
         """The excess that `tolerance` allows."""
         tolerance = self.default if tolerance is None else tolerance

@@ -71,7 +71,7 @@ def choose_among(held_out: HeldOut, allowed: Array, budget: Budget) -> int:
     by_default = budget.tolerance is None and not budget.limits
     if by_default and held_out.n_rows is not None and held_out.n_rows < _LEAST_ROWS:
         return int(allowed[-1])
-    excess = (held_out.excess if held_out.cautious is None else held_out.cautious)[allowed]
+    excess = held_out.judged[allowed]
     allowance, usual = held_out.allowance(budget.tolerance), held_out.allowance(None)
     safe = np.ones(len(allowed), bool)
     if held_out.strain is not None:

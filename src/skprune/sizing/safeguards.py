@@ -83,6 +83,8 @@ class Safeguards:
     weights : array of shape (rows,), optional
     classes : array, optional
         The labels, to name the records by.
+    threshold : float, optional
+        The second class's probability at which the model's label changes, if not a half.
     """
 
     def __init__(
@@ -91,12 +93,14 @@ class Safeguards:
         y: Array | None = None,
         weights: Array | None = None,
         classes: Array | None = None,
+        threshold: float | None = None,
     ) -> None:
         weights = np.ones(len(original)) if weights is None else weights
         self._original, self._shares = original, weights / weights.sum()
         if original.ndim == 1:
             self._never_negative = original.min() >= 0 and (y is None or y.min() >= 0)
             return
+        self._threshold = threshold
         indices = np.arange(original.shape[1])
         self._classes = (indices if classes is None else classes).tolist()
         if y is None:
@@ -130,7 +134,9 @@ class Safeguards:
         return float(np.mean(areas)), np.mean(influences, axis=0)
 
     def _recalls(self, candidate: Array) -> list[Safeguard]:
-        old, new = self._original.argmax(axis=1), candidate.argmax(axis=1)
+        old, new = (
+            tilted(own, self._threshold).argmax(axis=1) for own in (self._original, candidate)
+        )
         widening, found = np.sqrt(2 * np.log(max(len(self._present), 2))), []
         for label in self._present:
             shares = self._masses[label] / self._masses[label].sum()
@@ -149,6 +155,15 @@ class Safeguards:
             allowed = max(_SHARE_ALLOWED * before, _LEAST_SHARE_ALLOWED)
             found.append(Safeguard("threshold", threshold, before, after, allowed, noise))
         return found
+
+
+def tilted(output: Array, threshold: float | None) -> Array:
+    """Two classes' probabilities, reweighted so that the second leads from `threshold` up."""
+    if threshold is None:
+        return output
+    threshold = np.clip(threshold - 1e-9, 1e-9, 1 - 1e-9)
+    weighted = output * [threshold, 1 - threshold]
+    return weighted / weighted.sum(axis=1, keepdims=True)
 
 
 def _paired(old: Array, new: Array, shares: Array) -> tuple[float, float, float]:
