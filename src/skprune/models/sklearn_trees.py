@@ -19,7 +19,7 @@ _LEAF, _NUMERIC, _SET, _HASH = -1, 0, 1, 2
 #: How many categories a node's own set has room for.
 MOST_CATEGORIES = 256
 # With fewer rows, packing the trees for our router costs more than it saves.
-_LEAST_ROWS, _NODES_A_ROW, _NODES_A_ROUTER = 512, 2, 2**17
+_LEAST_ROWS, _NODES_A_ROW, _NODES_A_ROUTER = 512, 2, 2**16
 
 
 def flatten(
@@ -46,8 +46,12 @@ def flatten(
             "skprune.prune, or encode the categories in a pipeline."
         )
     trees, order = [estimator.tree_ for estimator in estimators], np.arange(len(estimators))
+    splits = _splits(trees, features)
+    roots = np.repeat(splits["bounds"][:-1], np.diff(splits["bounds"]))
+    for side in ("left", "right"):
+        splits[side] = np.where(splits[side] < 0, -1, splits[side] + roots)
     flat = Trees(
-        **_splits(trees, features),
+        **splits,
         member=order if member is None else member,
         column=np.zeros_like(order) if column is None else column,
         value=np.concatenate(values),
@@ -99,25 +103,25 @@ class Leaves:
             own = slice(first, first + count)
             trees = [estimator.tree_ for estimator in self.estimators[own]]
             splits = _splits(trees, self.features and self.features[own])
-            self.routers[first] = Router.of(**splits, dtype=np.float32)
+            self.routers[first] = Router.of(**splits, dtype=np.float32, from_roots=True)
         return self.routers[first]
 
 
 def _splits(trees: Sequence[Any], features: Sequence[Array] | None) -> dict[str, Any]:
+    """Fields of `Trees`, but for children that are counted from their own roots."""
     bounds = np.cumsum([0, *(tree.node_count for tree in trees)])
-    roots = np.repeat(bounds[:-1], np.diff(bounds))
 
     def joined(name: str) -> Array:
         return np.concatenate([getattr(tree, name) for tree in trees])
 
-    left, feature = joined("children_left"), joined("feature").clip(0)
+    feature = joined("feature").clip(0)
     if features is not None:
         parts = np.split(feature, bounds[1:-1])
         feature = np.concatenate([own[part] for own, part in zip(features, parts, strict=True)])
     return {
         "bounds": bounds,
-        "left": np.where(left < 0, -1, left + roots),
-        "right": np.where(left < 0, -1, joined("children_right") + roots),
+        "left": joined("children_left"),
+        "right": joined("children_right"),
         "feature": feature,
         "threshold": joined("threshold"),
         "missing_left": joined("missing_go_to_left").astype(bool),

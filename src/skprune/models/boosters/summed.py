@@ -109,13 +109,17 @@ class BoosterAdapter(Adapter):
 
     def leaves(self, X: Any) -> Array:
         """``trees.apply(encode(X))``. Of a sparse matrix, only the columns in use are filled in."""
-        router = self._router
         if not sparse.issparse(X):
-            return router.leaves(self.encode(X))
-        cells, step = self.cells(X).tocsr(), max(_MOST_DENSE_CELLS // len(router.used), 1)
+            return self._router.leaves(self.encode(X))
+        used, router = self._narrow
+        cells, step = self.cells(X).tocsr(), max(_MOST_DENSE_CELLS // len(used), 1)
         runs = (cells[start : start + step] for start in range(0, cells.shape[0], step))
-        narrow = (self.inputs.encode(run, router.used) for run in runs)
-        return np.hstack([router.leaves(rows, only_used=True) for rows in narrow])
+        return np.hstack([router.leaves(self.inputs.encode(run, used)) for run in runs])
+
+    @cached_property
+    def _narrow(self) -> tuple[Array, Router]:
+        used, feature = np.unique(self.trees.feature, return_inverse=True)
+        return used, replace(self.trees, feature=feature).router()
 
     def for_rows(self, X: Any) -> Adapter:
         """Routing is most of the cost of a read, and leaves take less room than scores."""
