@@ -12,14 +12,14 @@ from sklearn.utils import check_array
 
 from skprune._base.typing import Array
 from skprune.data.labels import encode
-from skprune.data.rows import count_rows, spread_rows, take_rows
+from skprune.data.rows import count_rows, take_rows
 from skprune.data.target import Target
 from skprune.models.aligned import original
 from skprune.models.base import Adapter
 from skprune.models.registry import adapt
+from skprune.models.steps import neighbours_saw
 from skprune.models.wrappers import Unwrapped, unwrap
 
-_PROBED_ROWS = 200
 # Rounding alone leaves a training mean this close to the recorded one, in standard deviations.
 _ROUNDING = 1e-6
 
@@ -43,6 +43,8 @@ def was_trained_on(member: Any, X: Any, target: Target) -> bool:
         )
     if len(target) < 2:
         return False
+    if wrapped.steps_saw(X, target):
+        return True
     for step in wrapped.transformers:
         scales = isinstance(step, StandardScaler) and step.var_ is not None
         if scales and _has_means(X, np.max(step.n_samples_seen_), step.mean_, step.var_):
@@ -51,7 +53,7 @@ def was_trained_on(member: Any, X: Any, target: Target) -> bool:
     if adapter is not None:
         return wrapped.find_overlap(adapter, X, adapter.read(X), target) is not None
     if isinstance(model, KNeighborsClassifier | KNeighborsRegressor):
-        return _neighbours_saw(model, X)
+        return neighbours_saw(model, X)
     if isinstance(model, SVC | SVR | NuSVC | NuSVR):
         return _machine_saw(model, X)
     if isinstance(model, GaussianNB):
@@ -94,15 +96,6 @@ def _has_means(X: Any, n_rows: float, means: Array, variances: Array) -> bool:
     telling = np.abs(means * n_rows - np.round(means * n_rows)) > 1e-3
     close = np.abs(found - means) <= _ROUNDING * np.sqrt(variances)
     return bool(close.all() and (telling.any() or len(np.unique(means)) >= 5))
-
-
-def _neighbours_saw(model: Any, X: Any) -> bool:
-    """Whether most rows are stored once. Rows that are stored often recur in fresh data too."""
-    if model.n_samples_fit_ < 3:
-        return False
-    distances, _ = model.kneighbors(spread_rows(X, _PROBED_ROWS)[1], 2)
-    stored_once = distances[:, 0] < 1e-4 * distances[:, 1]
-    return bool(stored_once.sum() >= max(10, len(distances) / 2))
 
 
 def _machine_saw(model: Any, X: Any) -> bool:

@@ -1,12 +1,15 @@
 """Recognise a model's own training rows, and work out which members never saw each.
 
-Three kinds of evidence are used, strongest first.
+Five kinds of evidence are used, strongest first.
 
 1. Replay: the rows, in this order, put exactly each tree's recorded counts in its leaves.
 2. Cover: in any order, every leaf receives at least the rows that it was grown on, where fresh
    rows would leave many leaves short.
 3. Recall: the members that get a row wrong are just those whose bags left out one training row.
    This finds any part of the training set, but only where members fit their own rows exactly.
+4. Order: members do better on the rows that their bags name, if these are the first or last ones.
+5. Spacing: rows that were counted into the leaves share a leaf less often than independent rows
+   must. This finds a sizeable part of the training set, in any order.
 """
 
 from __future__ import annotations
@@ -19,15 +22,20 @@ import numpy as np
 from scipy import special
 
 from skprune._base.typing import Array
-from skprune.data.lazy import from_bits, read_rows
-from skprune.data.pool import LazyRows, Pool
+from skprune.data.lazy import from_bits
+from skprune.data.pool import Pool
 from skprune.data.target import Target
 from skprune.models.base import Overlap
 
 Leaves = Callable[[], Iterator[Array]]
 Bags = Callable[[], Iterator[Array] | None]
 
-_REPLAYED_TREES = 10
+#: A finding must be less likely than this to come from fresh rows.
+MOST_CHANCE = 1e-5
+_REPLAYED_TREES, _SPACED_TREES, _PAIRED_ROWS = 10, 64, 400
+# Leaves are fitted to their rows, which makes fresh rows crowd by at least this share of the
+# amount that exchanging training rows for fresh ones would. It is 0.38 or more in trials.
+_LEAST_CROWDING = 0.25
 # Fresh rows must be expected to leave this many leaves short before none being short counts.
 _LEAST_SHORT_LEAVES, _LEAST_SHORT_PER_TREE = 12, 0.5
 # Leaf counts stray from the recorded ones by about 0.6 of Poisson variance on the training rows,
@@ -64,17 +72,18 @@ def overlap_of_trees(
     due = np.mean([(tree.n_leaves - 2) / tree.n_node_samples[0] for tree in trees]) * len(wrong)
     if due >= 10 and wrong.mean(axis=1).sum() < 0.02 * due:
         return Overlap(obstacle=_NO_BOOTSTRAP)
-    return Overlap(obstacle=_ONLY_SOME) if _recalled(wrong, n_trained, bags()) else None
+    if found := _in_order(pool, target, n_trained, bags):
+        return found
+    seen = _recalled(wrong, n_trained, bags()) or _spaced(trees, leaves)
+    return Overlap(obstacle=_SHUFFLED if same_size else _ONLY_SOME) if seen else None
 
 
 def overlap_of_members(
     pool: Pool, target: Target, n_trained: int | None, bags: Bags
 ) -> Overlap | None:
     """For bagged members of any kind: do they do better on the rows that their bags name?"""
-    if n_trained == len(target) and (drawn := bags()) is not None:
-        overlap = _from_bags(drawn, pool)
-        if overlap.out_of_bag is not None and _better_in_bag(pool, target, overlap.out_of_bag):
-            return overlap
+    if found := _in_order(pool, target, n_trained, bags):
+        return found
     recalled = _recalled(_mistakes(pool, target), n_trained, bags())
     return Overlap(obstacle=_SHUFFLED) if recalled else None
 
@@ -172,12 +181,47 @@ def _replays(trees: Sequence[Any], leaves: Iterator[Array], bags: Iterator[Array
     return splits > 0
 
 
-def _better_in_bag(pool: Pool, target: Target, out_of_bag: Array | LazyRows) -> bool:
-    sample = _sample(pool)
-    block, truth = pool.read(sample), target.values[sample]
-    unseen = read_rows(out_of_bag, sample)
+def _in_order(pool: Pool, target: Target, n_trained: int | None, bags: Bags) -> Overlap | None:
+    """Whether the rows are the training rows, or the first or last of them, in their order."""
+    if n_trained is None or n_trained < len(target) or (drawn := bags()) is None:
+        return None
+    sample, members = _sample(pool), min(pool.n_members, _SPACED_TREES)
+    ends = np.array([sample, sample + n_trained - len(target)])
+    unseen = np.array(
+        [np.bincount(bag, minlength=n_trained)[ends] == 0 for bag in islice(drawn, members)]
+    )
+    block, truth = pool.read(sample)[:members], target.values[sample]
+    if not any(_better_in_bag(pool, block, truth, unseen[:, end]) for end in (0, 1)):
+        return None
+    return _from_bags(bags(), pool) if n_trained == len(target) else Overlap(obstacle=_ONLY_SOME)
+
+
+def _spaced(trees: Sequence[Any], leaves: Leaves) -> bool:
+    """Whether pairs of rows share leaves too seldom, by a U-statistic summed over the trees."""
+    trees = trees[:_SPACED_TREES]
+    # Fresh points of a grid are evenly spaced too, and few have more than two dimensions.
+    if len(set().union(*(np.unique(tree.feature).tolist() for tree in trees)) - {-2}) < 3:
+        return False
+    excess, n_rows, pairs = 0.0, 0, np.zeros((0, 0))
+    for tree, own in zip(trees, leaves(), strict=False):
+        if not n_rows:
+            n_rows, sample = len(own), np.random.default_rng(0).permutation(len(own))[:_PAIRED_ROWS]
+            pairs = np.zeros((len(sample), len(sample)), np.float32)
+        total, arrived = tree.n_node_samples[0], np.bincount(own, minlength=tree.node_count)
+        rarity = total / tree.n_node_samples
+        least = 1 + _LEAST_CROWDING * (tree.n_leaves - 1) / total
+        excess += (arrived * (arrived - 1.0)) @ rarity / max(n_rows * (n_rows - 1), 1) - least
+        pairs += (own[sample, None] == own[sample]) * rarity[own[sample]].astype(np.float32)
+        if excess > 0 and tree is trees[min(_REPLAYED_TREES, len(trees)) - 1]:
+            return False
+    apart = pairs[~np.eye(len(pairs), dtype=bool)]
+    noise = np.sqrt(2 * apart.var() / (n_rows * (n_rows - 1))) if len(apart) else 0
+    return bool(noise > 0 and special.ndtr(excess / noise) < MOST_CHANCE)
+
+
+def _better_in_bag(pool: Pool, block: Array, truth: Array, unseen: Array) -> bool:
     if pool.kind == "probabilities":
-        losses = 1 - block[:, np.arange(len(sample)), truth]
+        losses = 1 - block[:, np.arange(len(truth)), truth]
     else:
         losses = (block != truth) * 1.0 if pool.kind == "votes" else np.abs(block - truth)
     # Within each row, so that its difficulty cancels. Bags mean nothing to fresh rows.

@@ -19,11 +19,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from skprune._base.typing import Array
 from skprune.data.pool import Pool
+from skprune.data.rows import count_rows, take_rows
 from skprune.data.target import Target
 from skprune.models import calibration, decisions, isolation, training
 from skprune.models.base import Adapter, Overlap
 from skprune.models.inputs import by_name, names_of
 from skprune.models.registry import adapt
+from skprune.models.steps import steps_saw
 
 _HOLDERS = FrozenEstimator, CalibratedClassifierCV, *decisions.THRESHOLDS
 # A search records its candidates here, and a candidate may be a fitted model.
@@ -79,11 +81,16 @@ class Unwrapped:
         return values
 
     @property
-    def transformers(self) -> list[Any]:
-        """The pipeline steps that act when predicting, in order. Samplers act only in `fit`."""
+    def steps(self) -> list[Any]:
+        """The pipeline steps before the ensemble, in order."""
         pipelines = [layer for layer in self.layers if isinstance(layer, Pipeline)]
         steps = [step for pipeline in pipelines for _, step in pipeline.steps[:-1]]
-        return [s for s in steps if hasattr(s, "transform") and not hasattr(s, "fit_resample")]
+        return [step for step in steps if step not in (None, "passthrough")]
+
+    @property
+    def transformers(self) -> list[Any]:
+        """The steps that act when predicting. Samplers act only in `fit`."""
+        return [step for step in self.steps if not hasattr(step, "fit_resample")]
 
     def transform(self, X: Any) -> Any:
         """The rows as the ensemble receives them."""
@@ -98,8 +105,21 @@ class Unwrapped:
         if self.calibrated:
             calibration.check_every_class(target)
 
-    def find_overlap(self, adapter: Adapter, X: Any, pool: Pool, target: Target) -> Overlap | None:
-        """As `adapter.find_overlap`, allowing for what the wrappers need of the rows."""
+    def steps_saw(self, raw: Any, target: Target) -> bool:
+        """Whether a target encoder or a sampler shows that it was fitted on these raw rows."""
+        return steps_saw(self.steps, raw, target)
+
+    def find_overlap(
+        self, adapter: Adapter, X: Any, pool: Pool, target: Target, raw: Any = None
+    ) -> Overlap | None:
+        """As `adapter.find_overlap`, allowing for the wrappers. `raw` is `X` before `transform`."""
+        if raw is not None and pool.n_rows == count_rows(raw) and self.steps_saw(raw, target):
+            return Overlap(obstacle="a step of its pipeline learnt from their labels")
+        for rows in (getattr(step, "sample_indices_", None) for step in self.steps):
+            if rows is not None and len(rows) > pool.n_rows == rows.max() + 1:
+                drawn = take_rows(X, rows)
+                if adapter.find_overlap(drawn, adapter.read(drawn), target.take(rows)):
+                    return Overlap(obstacle="a sampler repeated some of them")
         if not self.calibrated:
             return adapter.find_overlap(X, pool, target)
         # Each training row is held out of one fold only, so one of any two saw it.
@@ -120,10 +140,7 @@ class Unwrapped:
 
     def _trained(self, X: Any, target: Target, seed: int, n_jobs: int | None) -> Any:
         steps = []
-        pipelines = [layer for layer in self.layers if isinstance(layer, Pipeline)]
-        for step in (step for pipeline in pipelines for _, step in pipeline.steps[:-1]):
-            if step in (None, "passthrough"):
-                continue
+        for step in self.steps:
             X, step = by_name(X, names_of(step)), clone(step)
             if hasattr(step, "fit_resample"):
                 X, labels = step.fit_resample(X, target.labels)

@@ -15,12 +15,12 @@ from scipy import optimize, sparse, special
 from skprune._base.typing import Array, Rows
 from skprune.data.pool import Pool
 from skprune.data.target import Target
-from skprune.models.overlap import covers
+from skprune.models.overlap import MOST_CHANCE, covers
 from skprune.objectives import MSE, Objective
 
 _MOST_SAMPLED_ROWS = 500
 # Fresh rows give a dispersion of about 1. A finding must be well below this, not merely below 1.
-_LEAST_FRESH_DISPERSION, _MOST_CHANCE = 0.9, 1e-5
+_LEAST_FRESH_DISPERSION = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,7 @@ def _fills_as_recorded(record: Record, pool: Pool, target: Target, ratio: float)
     if freedom < 1:
         return False
     chance = special.chdtr(freedom, freedom * dispersion / _LEAST_FRESH_DISPERSION)
-    return bool(chance < _MOST_CHANCE)
+    return bool(chance < MOST_CHANCE)
 
 
 def _as_counts(record: Record, arrived: Array, sums: Array) -> Iterator[tuple[Array, Array]]:
