@@ -20,6 +20,7 @@ ROWS = {
     "shuffled": np.random.default_rng(0).permutation(500),
     "with fresh rows": np.arange(800)[::-1],
     "a part": TRAIN[::2],
+    "the first rows": TRAIN[:300],
 }
 MODELS = {
     "forest": ensemble.RandomForestClassifier(),
@@ -80,6 +81,7 @@ def test_fresh_rows_are_left_alone(name):
         ("extra", "a part", "bootstrap=False"),
         ("forest", "a part", "not the whole training set"),
         ("regressor", "a part", "not the whole training set"),
+        ("big leaves", "the first rows", "not the whole training set"),
         ("neighbours", "shuffled", "training order"),
     ],
 )

@@ -14,6 +14,7 @@ from skprune.models.fresh import KINDS, check_into, holds_of, into
 from skprune.models.imbalanced import BalancedBaggingAdapter, BalancedForestAdapter, RUSBoostAdapter
 from skprune.models.inputs import Categories, Inputs, names_of
 from skprune.models.isolation import IsolationAdapter
+from skprune.models.onnx_model import OnnxModel, opened
 from skprune.models.per_target import PerTarget, per_target
 from skprune.models.predictor import Predictor
 from skprune.models.registry import adapt, register
@@ -50,6 +51,7 @@ __all__ = [
     "Categories",
     "Holds",
     "Inputs",
+    "OnnxModel",
     "Overlap",
     "PerTarget",
     "Predictor",
@@ -60,6 +62,7 @@ __all__ = [
     "inputs_of",
     "into",
     "names_of",
+    "opened",
     "per_target",
     "register",
     "unwrap",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from sklearn.base import clone
 from skprune._base.typing import Array, Rows
 from skprune.data.lazy import as_indices, read_rows
 from skprune.data.pool import LazyRows, Pool
-from skprune.data.rows import count_rows
+from skprune.data.rows import count_rows, take_rows
 from skprune.data.target import Target
 from skprune.losses.links import apply_link
 from skprune.models import constraints, training
@@ -81,6 +81,8 @@ class Adapter(ABC):
     loss_name: str | None = None
     #: The quantile that it predicts, if `loss_name` is "quantile" or "expectile".
     quantile: float | None = None
+    #: The quantile of each target, if it predicts several.
+    quantiles: tuple[float, ...] | None = None
     #: For a model that predicts with rounds past its best, how many lead up to that one.
     best_round: int | None = None
     #: How many targets, labels or quantiles it predicts. With several, `classes` is None, and each
@@ -195,6 +197,12 @@ class Adapter(ABC):
         `changes` are in the library's own words, but for `n_members`.
         """
         count, X = changes.pop("n_members", self.n_members), by_name(X, self.inputs.names)
+        if self.loss_name == "ranking":
+            if target.groups is None:
+                return None
+            # Each library takes the rows of a query together, and weights by query if at all.
+            order = np.argsort(target.groups, kind="stable")
+            X, target = take_rows(X, order), replace(target.take(order), sample_weight=None)
         return training.attempt(lambda: self.train(X, target, count, seed, n_jobs, changes))
 
     def settings(self) -> dict[str, Any]:

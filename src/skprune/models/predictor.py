@@ -14,6 +14,7 @@ from skprune._base.typing import Array
 from skprune.data.rows import count_rows
 from skprune.models.base import label_shares
 from skprune.models.inputs import by_name, names_of
+from skprune.models.onnx_model import opened
 from skprune.models.registry import adapt
 from skprune.models.wrappers import unwrap
 
@@ -24,7 +25,7 @@ class Predictor:
     Attributes
     ----------
     model
-        As it was given, except that a list has become a voting model.
+        As it was given, except that a list has become a voting model, and a path an `OnnxModel`.
     classes : array or None
         None for anything but a classifier of one target.
     has_probabilities : bool
@@ -32,6 +33,7 @@ class Predictor:
     """
 
     def __init__(self, model: Any) -> None:
+        model = opened(model)
         if not isinstance(model, list | tuple) and not any(
             callable(getattr(model, method, None)) for method in ("predict", "predict_proba")
         ):

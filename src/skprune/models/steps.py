@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
@@ -93,17 +94,17 @@ def _encoder_saw(encoder: TargetEncoder, X: Any, target: Target) -> bool:
     else:
         truth = target.labels[:, None] == encoder.classes_[len(encoder.classes_) == 2 :]
     by_column = encoded.reshape(count_rows(X), -1, truth.shape[1]).swapaxes(0, 1)
-    chances = [_chance(own[:, -1], truth[:, -1] - own[:, -1]) for own in by_column]
+    codes = (pd.factorize(cells, use_na_sentinel=False)[0] for _, cells in pd.DataFrame(X).items())
+    chances = list(map(_chance, codes, truth[:, -1] - by_column[:, :, -1]))
     return min(chances) * len(chances) < MOST_CHANCE
 
 
-def _chance(means: Array, residuals: Array) -> float:
+def _chance(category: Array, residuals: Array) -> float:
     """How likely fresh rows are to cancel each other's residuals within categories as these do.
 
     Two fresh rows of a category err alike, if anything. The rows that a mean was taken over must
     err in opposite ways.
     """
-    _, category = np.unique(means, return_inverse=True)
     sums, squares, fourths = (np.bincount(category, residuals**power) for power in (1, 2, 4))
     shared = np.bincount(category) > 1
     pairs, total = (squares**2 - fourths).sum(), squares[shared].sum()

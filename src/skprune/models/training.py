@@ -38,9 +38,16 @@ def plain_settings(settings: dict[str, Any], count: int, n_rows: int, seed: int)
     return plain | {name: count for name in COUNTS if name in settings}
 
 
-def fitted(model: Any, X: Any, target: Target, weight_name: str = "sample_weight") -> Any:
-    weights = {} if target.sample_weight is None else {weight_name: target.sample_weight}
-    return model.fit(X, target.labels, **weights)
+def seeded(step: Any, seed: int) -> Any:
+    """An unfitted step, with a seed wherever it or a step within it has none."""
+    seeds = (each for each in step.get_params().items() if each[0].endswith("random_state"))
+    names = [name for name, own in seeds if own in (None, "deprecated")]
+    return step.set_params(**dict.fromkeys(names, seed)) if names else step
+
+
+def fitted(model: Any, X: Any, target: Target, **extra: Any) -> Any:
+    weights = {} if target.sample_weight is None else {"sample_weight": target.sample_weight}
+    return model.fit(X, target.labels, **weights, **extra)
 
 
 def attempt(train: Callable[[], Any]) -> Any:

@@ -24,6 +24,7 @@ from skprune.data.target import Target
 from skprune.models import calibration, decisions, isolation, training
 from skprune.models.base import Adapter, Overlap
 from skprune.models.inputs import by_name, names_of
+from skprune.models.onnx_model import opened
 from skprune.models.registry import adapt
 from skprune.models.steps import steps_saw
 
@@ -141,7 +142,7 @@ class Unwrapped:
     def _trained(self, X: Any, target: Target, seed: int, n_jobs: int | None) -> Any:
         steps = []
         for step in self.steps:
-            X, step = by_name(X, names_of(step)), clone(step)
+            X, step = by_name(X, names_of(step)), training.seeded(clone(step), seed)
             if hasattr(step, "fit_resample"):
                 X, labels = step.fit_resample(X, target.labels)
                 target = Target.of(labels, target.classes, len(labels))
@@ -201,7 +202,7 @@ def unwrap(model: Any) -> Unwrapped:
     elif hasattr(model, "_native_model"):
         return unwrap(model._native_model())
     else:
-        return Unwrapped(model)
+        return Unwrapped(opened(model))
     return replace(inside, layers=(layer, *inside.layers))
 
 

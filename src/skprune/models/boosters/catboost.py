@@ -99,8 +99,8 @@ class CatBoostAdapter(NativeOrWrapped):
             self.variant = f"has the loss function {loss!r}"
             return "identity"
         link, loss_name = _LOSSES[loss]
-        quantile = float(options.get("alpha", 0.5)) if loss in ("Quantile", "Expectile") else None
-        self.trained_on(loss_name, quantile)
+        levels = options.get("alpha", "0.5") if loss_name in ("quantile", "expectile") else ""
+        self.trained_on(loss_name, *map(float, filter(None, str(levels).split(","))))
         # Only a regressor that knows its loss applies the exponent. Others give raw scores.
         named = self.given.get("loss_function", self.given.get("objective"))
         if link == "exp" and not (named and is_from(self.model, "catboost", "CatBoostRegressor")):
@@ -176,10 +176,13 @@ class CatBoostAdapter(NativeOrWrapped):
         settings |= training.plain_settings(settings, count, len(target), seed)
         settings |= {"verbose": None, "silent": None, "logging_level": "Silent"}
         settings |= {"iterations": count, "cat_features": list(self.inputs.categories)}
+        # By default the rate follows from the count of rounds that was asked for.
+        settings |= {"eta": None, "learning_rate": self.model.learning_rate_}
         settings |= changes | {"allow_writing_files": False}
         twin = type(self.model)()
         twin.set_params(**{name: value for name, value in settings.items() if value is not None})
-        return training.fitted(twin, X, target)
+        queries = self.queries(target)
+        return training.fitted(twin, X, target, **{} if queries is None else {"group_id": queries})
 
     @property
     def holds(self) -> Holds | None:

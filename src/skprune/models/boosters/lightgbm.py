@@ -17,6 +17,7 @@ from skprune._base.typing import Array
 from skprune.data.target import Target
 from skprune.losses.links import Link
 from skprune.models import constraints, training
+from skprune.models.boosters import recovered
 from skprune.models.boosters.summed import NativeOrWrapped
 from skprune.models.inputs import (
     Categories,
@@ -75,6 +76,7 @@ class LightGBMAdapter(NativeOrWrapped):
             raise self.unsupported("has no trees", "Train it for at least one round.")
         self.linear = any(tree.get("is_linear") == "1" for tree in stored)
         self.variant = "has linear trees (linear_tree=True)" if self.linear else self.variant
+        self.last_rate = float(stored[-1].get("shrinkage", 0.1))
         self.averaged = "average_output" in settings
         width = int(settings["num_tree_per_iteration"])
         scale = self._scale(len(stored) // width)
@@ -177,7 +179,14 @@ class LightGBMAdapter(NativeOrWrapped):
         return [set(group) for group in stated] or None  # LightGBM uses no feature that is left out
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() if self.wrapped else dict(self.model.params)
+        if self.wrapped or self.model.params:
+            return super().settings() if self.wrapped else dict(self.model.params)
+        # Files from before LightGBM 2.2 store no settings, and older releases do not read them.
+        depth, leaves, least = recovered.growth_limits(self.trees)
+        name, *options = _fields(self.header).get("objective", "custom").split()
+        found = {"objective": name, "learning_rate": self.last_rate, "max_depth": depth}
+        found |= {"num_leaves": leaves or min(2**depth, 2**17), "min_data_in_leaf": int(least)}
+        return found | dict(option.split(":") for option in options if ":" in option)
 
     def train(
         self, X: Any, target: Target, count: int, seed: int, n_jobs: int | None, changes: Any
@@ -185,14 +194,16 @@ class LightGBMAdapter(NativeOrWrapped):
         import lightgbm
 
         places = list(self.inputs.categories) or "auto"
+        queries = self.queries(target)
+        sizes = {} if queries is None else {"group": np.unique(queries, return_counts=True)[1]}
         if self.wrapped:
             plain = training.plain_settings(self.settings(), count, len(target), seed)
             twin = type(self.model)(**self.settings() | plain | changes | {"verbose": -1})
-            return twin.fit(X, target.labels, target.sample_weight, categorical_feature=places)
+            return training.fitted(twin, X, target, categorical_feature=places, **sizes)
         dropped = {*training.COUNTS, *training.PLAIN, "categorical_feature", "categorical_column"}
         kept = {name: value for name, value in self.settings().items() if name not in dropped}
         rows = lightgbm.Dataset(
-            X, target.values, weight=target.sample_weight, categorical_feature=places
+            X, target.values, weight=target.sample_weight, categorical_feature=places, **sizes
         )
         return lightgbm.train(kept | changes | {"verbosity": -1}, rows, count)
 

@@ -64,11 +64,17 @@ class BoosterAdapter(Adapter):
         """For each node, the node at or above it whose `cover` the same rows would fill again."""
         return np.arange(self.trees.n_nodes)
 
-    def trained_on(self, loss_name: str | None, quantile: float | None = None) -> None:
+    def trained_on(self, loss_name: str | None, *quantiles: float | None) -> None:
         """Keep a regressor that does not predict the mean from being judged by squared error."""
-        self.loss_name, self.quantile = loss_name, quantile
+        levels = tuple(float(level) for level in quantiles if level is not None)
+        self.loss_name, self.quantiles = loss_name, levels if len(levels) > 1 else None
+        self.quantile = levels[0] if len(levels) == 1 else None
         robust = MAE() if loss_name in _ROBUST_LOSSES else None
-        self.objective = robust if quantile is None else Pinball(quantile)
+        self.objective = robust if self.quantile is None else Pinball(self.quantile)
+
+    def queries(self, target: Target) -> Array | None:
+        """For training a ranker, each row's query. They are in order."""
+        return target.groups if self.loss_name == "ranking" else None
 
     def unsupported(self, variant: str, advice: str = "") -> ValueError:
         return ValueError(

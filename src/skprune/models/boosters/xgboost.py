@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 
 from skprune._base.optional import is_from
 from skprune._base.typing import Array
+from skprune.data.rows import spread_rows
 from skprune.data.target import Target
 from skprune.losses.links import Link, apply_link
-from skprune.models import constraints
+from skprune.models import constraints, training
+from skprune.models.boosters import recovered
 from skprune.models.boosters.summed import NativeOrWrapped
 from skprune.models.boosters.xgboost_names import are_stored, labels_in
 from skprune.models.inputs import Categories, Inputs, as_pandas, category_columns, with_codes
@@ -50,6 +52,10 @@ _UNNAMED = (
     "3.1 and later do for a data frame."
 )
 _CONSTRAINTS = "monotone_constraints", "interaction_constraints"
+_DEFAULTS = {"eta": 0.3, "max_depth": 6, "min_child_weight": 1, "lambda": 1, "alpha": 0, "gamma": 0}
+_DEFAULTS |= {"max_leaves": 0, "subsample": 1, "colsample_bytree": 1}
+_OF_THE_LOSS = "scale_pos_weight", "quantile_alpha", "tweedie_variance_power", "huber_slope"
+_WEIGHED_ROWS, _WEIGHED_TREES = 5000, 400
 _NO_PARENT, _LARGEST = 2**31 - 1, float(np.finfo(np.float32).max)
 
 
@@ -82,7 +88,7 @@ class XGBoostAdapter(NativeOrWrapped):
         alphas = learner["objective"].get("quantile_loss_param", {}).get("quantile_alpha", "")
         alphas = [float(alpha) for alpha in alphas.strip("[](),").split(",") if alpha]
         custom = self.wrapped and callable(model.objective)
-        self.trained_on(None if custom else loss_name, alphas[0] if len(alphas) == 1 else None)
+        self.trained_on(None if custom else loss_name, *alphas)
         read = list(map(_read_tree, stored, forest["tree_info"], scales))
         self.inputs = self._inputs(int(shape["num_feature"]), read)
         self.trees = flatten(read, _intercept(shape, link), link, self.inputs)
@@ -196,11 +202,40 @@ class XGBoostAdapter(NativeOrWrapped):
     ) -> Any:
         import xgboost
 
+        changes, queries = self._forgotten(X, target) | changes, self.queries(target)
         if self.wrapped:
-            return super().train(X, target, count, seed, n_jobs, changes)
-        rows = self._matrix(X, label=target.values, weight=target.sample_weight)
+            plain = training.plain_settings(self.settings(), count, len(target), seed)
+            twin = clone(self.model).set_params(**plain | changes)
+            return training.fitted(twin, X, target, **{} if queries is None else {"qid": queries})
+        rows = self._matrix(X, label=target.values, weight=target.sample_weight, qid=queries)
         settings = self.settings() | changes | {"seed": seed, "verbosity": 0}
         return xgboost.train(settings, rows, count)
+
+    def _forgotten(self, X: Any, target: Target) -> dict[str, Any]:
+        """The settings that the trees show, if those stated are the defaults, as a file's are."""
+        stated = [float(self.growth.get(name, usual)) for name, usual in _DEFAULTS.items()]
+        if self.variant or not np.allclose(stated, list(_DEFAULTS.values())):
+            return {}
+        learner, trees = json.loads(self.booster.save_raw("json"))["learner"], self.trees
+        found: dict[str, Any] = recovered.xgboost_steps(_forest(learner)["trees"])
+        if "learning_rate" in found:  # trees that grow side by side share it
+            found["learning_rate"] *= self.side_by_side
+        depth, leaves, least = recovered.growth_limits(trees)
+        found |= {"max_depth": max(depth, 1), "min_child_weight": least}
+        found |= {"grow_policy": "lossguide", "max_leaves": leaves} if leaves else {}
+        found |= {"colsample_bytree": recovered.column_share(trees)}
+        if self.loss_name != "ranking" and self.n_targets == 1:
+            rows, X = spread_rows(X, _WEIGHED_ROWS)
+            leaves_of_rows = self.leaves(X)[:_WEIGHED_TREES]
+            hessians = self.covers(leaves_of_rows, self.offsets(X), target.take(rows))
+            own = np.flatnonzero(trees.column[: len(hessians)] == 0)
+            found["subsample"] = recovered.row_share(trees.cover[trees.bounds[own]], hessians[own])
+        if (directions := self.monotone()).any():
+            found["monotone_constraints"] = tuple(directions.tolist())
+        for each in learner["objective"].values() if self.wrapped else ():
+            named = each if isinstance(each, dict) else {}
+            found |= {name: json.loads(named[name]) for name in _OF_THE_LOSS if name in named}
+        return found | {"num_parallel_tree": self.side_by_side}
 
     def covers(self, leaves: Array, offsets: Array, target: Target) -> Array:
         trees, raw, hessians = self.trees, offsets.copy(), np.empty(leaves.shape)
