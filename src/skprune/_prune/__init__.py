@@ -17,12 +17,14 @@ from skprune._prune.goals import Goal, set_goal
 from skprune._prune.members import Members
 from skprune._prune.parts import joined
 from skprune._prune.searches import Found, run_searches
+from skprune._prune.stacks import prune_stack
 from skprune.data.dataset import Data
 from skprune.data.partitions import Partitions, is_dask
 from skprune.data.rows import as_table
 from skprune.data.seen import SeenRows
 from skprune.data.splitting import check_cv
 from skprune.models import Adapter, Unwrapped, adapt, per_target, unwrap
+from skprune.models.autogluon import is_predictor
 from skprune.objectives import Objective, ObjectiveLike, as_objective
 from skprune.result import Candidates, Result
 from skprune.search import SearchLike, as_search
@@ -35,7 +37,7 @@ _OUTLIER_DRIFT = 0.03
 
 def prune(
     model: Any,
-    X: Any,
+    X: Any = None,
     y: ArrayLike | None = None,
     *,
     max_members: int | None = None,
@@ -68,6 +70,7 @@ def prune(
     X : table
         Rows that the model was not trained on or, for a bagged model, its training rows, which are
         recognised. It may be a Dask array or data frame, whose rows then stay on the cluster.
+        AutoGluon's `TabularPredictor` needs none.
     y : array, optional
         Without it, the result stays close to the model's own predictions, and any rows will do.
     max_members, max_nodes, max_bytes, max_cost, max_flash, max_features, max_latency : optional
@@ -129,6 +132,12 @@ def prune(
     if cv is None and tolerance is not None:
         raise ValueError("tolerance is judged by cross-validation, so it cannot go with cv=None.")
     search, rng, parts = as_search(method), as_generator(random_state), per_target(model)
+    if is_predictor(model):
+        with start_clock("prune", time_limit, progress) as clock:
+            given = X, y, sample_weight, groups
+            return prune_stack(model, given, method, budget, objective, cost, cv, rng, clock)
+    if X is None:
+        raise TypeError("prune needs X: rows like those that the model will meet.")
 
     def candidates_of(
         model: Any, X: Any, y: Any, budget: Budget, cv: Any, clock: Clock
