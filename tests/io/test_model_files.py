@@ -29,7 +29,9 @@ skops = pytest.importorskip("skops.io")
 pytest.importorskip("pyarrow")
 
 BOOSTERS = {case.name: case for case in CASES}
-ARGS = Namespace(target=["y"], groups=None, drop=[], weight=None, decimal=None, labels=[], quiet=True)
+ARGS = Namespace(
+    target=["y"], groups=None, drop=[], weight=None, decimal=None, labels=[], quiet=True
+)
 
 
 def forest():

@@ -177,7 +177,8 @@ class Columns:
         matched = spellings(cells, known)
         self.words(name, gaps=[*MISSING, *matched])
         matched |= wanted.completions(name, set(cells.dropna()) - set(matched))
-        if not matched and cells.notna().any() and pd.notna(known).any():
+        # A later part of a long table may well hold only new categories.
+        if not matched and cells.notna().any() and pd.notna(known).any() and cells.index[0] == 0:
             raise ValueError(
                 f"The column {name!r} of {self.source} holds {listing(cells.dropna().unique(), 3)}"
                 f", and none of the model's categories ({listing(known, 3)})."
@@ -186,7 +187,7 @@ class Columns:
         gap = None if None in known else np.nan
         codes, found = pd.factorize(cells)
         values = [matched.get(cell, gap if cell in MISSING else cell) for cell in found.tolist()]
-        column = pd.Series(np.array([*values, gap], object)[codes], dtype=object)
+        column = pd.Series(np.array([*values, gap], object)[codes], cells.index, dtype=object)
         if wanted.as_category:
             return column.where(column.isin(known)).astype(pd.CategoricalDtype(known))
         return column if is_text(known) else column.infer_objects()
