@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import IsolationForest, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain, MultiOutputClassifier
@@ -18,7 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
-from skprune.models import Predictor
+from skprune.models import Predictor, labels_into
+from tests.models.random_trees import random_trees
 
 X, Y = make_classification(200, 5, n_informative=3, n_classes=3, random_state=0)
 X, WORDS = X.astype(np.float32), np.array(["low", "mid", "high"])[Y]
@@ -105,3 +107,18 @@ def test_several_labels_give_a_probability_each(model):
     assert teacher.classes is None
     assert len(np.unique(output)) > 2
     assert_array_equal(output > 0.5, model.predict(X))
+
+    trees = random_trees(np.random.default_rng(0), X, [0] * 5, "sigmoid", 3, dtype=np.float32)
+    built, expected = labels_into("sklearn", trees, model), expit(trees.raw(trees.apply(X)))
+    assert np.shape(built.predict_proba(X)) == np.shape(model.predict_proba(X))
+    assert_allclose(Predictor(built).output(X), expected)
+    assert_array_equal(built.predict(X), expected > 0.5)
+
+
+def test_what_no_trees_could_answer_is_refused():
+    for model, reason in (
+        (IsolationForest(n_estimators=2).fit(X), "skprune.prune"),
+        (KNeighborsClassifier().fit(X, np.column_stack([Y, Y])), "MultiOutputClassifier"),
+    ):
+        with pytest.raises(TypeError, match=reason):
+            Predictor(model).check_replaceable()

@@ -10,10 +10,11 @@ from skprune.models.boosters.lightgbm import LightGBMAdapter
 from skprune.models.boosters.xgboost import XGBoostAdapter
 from skprune.models.columns import inputs_of
 from skprune.models.forest import ForestAdapter
-from skprune.models.fresh import KINDS, check_into, holds_of, into
+from skprune.models.fresh import KINDS, check_into, holds_of, into, labels_into
 from skprune.models.imbalanced import BalancedBaggingAdapter, BalancedForestAdapter, RUSBoostAdapter
 from skprune.models.inputs import Categories, Inputs, names_of
 from skprune.models.isolation import IsolationAdapter
+from skprune.models.members import count_nodes
 from skprune.models.onnx_model import OnnxModel, opened
 from skprune.models.per_target import PerTarget, per_target
 from skprune.models.predictor import Predictor
@@ -22,7 +23,7 @@ from skprune.models.sharpened_forest import SharpenedForestAdapter
 from skprune.models.stacking import StackingAdapter
 from skprune.models.tree import TreeAdapter
 from skprune.models.voting import VotingAdapter
-from skprune.models.wrappers import Unwrapped, unwrap
+from skprune.models.wrappers import OpaqueCalibrator, Unwrapped, unwrap
 
 # A later one is asked first, so subclasses' adapters come after their parents'.
 for _family in (
@@ -44,6 +45,7 @@ for _family in (
     BalancedForestAdapter,
 ):
     register(_family)
+register(OpaqueCalibrator)  # type: ignore[type-var]
 
 __all__ = [
     "KINDS",
@@ -58,9 +60,11 @@ __all__ = [
     "Unwrapped",
     "adapt",
     "check_into",
+    "count_nodes",
     "holds_of",
     "inputs_of",
     "into",
+    "labels_into",
     "names_of",
     "opened",
     "per_target",

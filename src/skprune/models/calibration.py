@@ -93,7 +93,7 @@ def merged(folds: Sequence[Any], same_input: bool) -> Any:
         raise ValueError(
             f"This CalibratedClassifierCV holds {len(folds)} {type(folds[0]).__name__} models, one "
             f"for each fold, which cannot be joined into one ({reason}). Fit it with "
-            "ensemble=False, so that it holds one model."
+            "ensemble=False, so that it holds one model, or use skprune.compress."
         )
     model = copy(first.model)
     for name in first.per_member:

@@ -23,7 +23,9 @@ from skprune._base.checks import listing
 from skprune._base.typing import Array
 from skprune.models.base import Holds
 from skprune.models.inputs import Categories, spellable
+from skprune.models.per_target import labels_joined, lists_probabilities
 from skprune.models.registry import adapt
+from skprune.trees import forms
 from skprune.trees.flat import Trees
 
 _HOLDS = {
@@ -101,6 +103,17 @@ def into(
         adapter.inputs = replace(adapter.inputs, categories=known)
         adapter.trees = replace(adapter.trees, n_categories=adapter.inputs.n_categories)
     return adapter.write_trees(trees)
+
+
+def labels_into(kind: str, trees: Trees, like: Any, names: Sequence[str] | None = None) -> Any:
+    """A classifier of several labels, as `like` is, from trees with the log odds of each."""
+    trees = forms.widened(trees)
+    each = like.classes_ if lists_probabilities(like) else [np.arange(2)] * len(trees.offset)
+    models = [
+        into(kind, replace(trees, value=trees.value[:, [j]], offset=trees.offset[[j]]), own, names)
+        for j, own in enumerate(each)
+    ]
+    return labels_joined(models, like)
 
 
 def _unfitted(kind: str, trees: Trees, classes: Array | None) -> Any:

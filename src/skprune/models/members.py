@@ -16,6 +16,7 @@ from skprune.data.rows import count_rows, take_rows
 from skprune.data.target import Target
 from skprune.models.aligned import original
 from skprune.models.base import Adapter
+from skprune.models.per_target import per_target
 from skprune.models.registry import adapt
 from skprune.models.steps import neighbours_saw
 from skprune.models.wrappers import Unwrapped, unwrap
@@ -26,7 +27,10 @@ _ROUNDING = 1e-6
 
 def count_nodes(member: Any) -> int | None:
     """The tree nodes in a tree or an ensemble of trees, or None for any other model."""
-    _, adapter = _opened(member)
+    wrapped, adapter = _opened(member)
+    if parts := per_target(wrapped.ensemble):
+        counts = [count_nodes(own) for own in parts.models]
+        return None if None in counts else sum(filter(None, counts))
     return None if adapter is None else adapter.n_nodes()
 
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.multioutput import ClassifierChain, MultiOutputClassifier, MultiOutputRegressor
+from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils.validation import check_is_fitted
 
 from skprune._base.typing import Array
@@ -59,6 +60,27 @@ class PerTarget:
         for j, model in zip(self._places, models, strict=True):
             holder.estimators_[j] = model
         return self.wrapped.rewrap(holder)
+
+
+def labels_joined(models: list[Any], like: Any) -> Any:
+    """A classifier of several labels that answers in the form that `like` does, from one each."""
+    if lists_probabilities(like):
+        joined = MultiOutputClassifier(clone(models[0]))
+        joined.classes_ = [own.classes_ for own in models]
+    else:
+        joined = OneVsRestClassifier(clone(models[0]))
+        joined.label_binarizer_ = LabelBinarizer().fit(np.eye(len(models), dtype=int))
+        joined.classes_ = joined.label_binarizer_.classes_
+    joined.estimators_, joined.n_features_in_ = models, models[0].n_features_in_
+    if hasattr(models[0], "feature_names_in_"):
+        joined.feature_names_in_ = models[0].feature_names_in_
+    return joined
+
+
+def lists_probabilities(model: Any) -> bool:
+    """Whether a classifier of several labels gives a table for each, and not a column."""
+    listed = isinstance(getattr(model, "classes_", None), list)
+    return listed and not isinstance(model, ClassifierChain)
 
 
 def per_target(model: Any) -> PerTarget | None:

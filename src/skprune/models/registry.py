@@ -28,6 +28,6 @@ def adapter_class(model: Any) -> type[Adapter]:
             return adapter
     raise TypeError(
         f"{type(model).__name__} is not an ensemble that skprune knows. Pass a fitted forest, "
-        "bagging, boosting, voting or stacking model, or a list of fitted models; or search the "
-        "members' predictions with skprune.select."
+        "bagging, boosting, voting or stacking model, or a list of fitted models. Or use "
+        "skprune.compress, which takes any model, or skprune.select, which takes predictions."
     )

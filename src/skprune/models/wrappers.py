@@ -114,6 +114,9 @@ class Unwrapped:
         self, adapter: Adapter, X: Any, pool: Pool, target: Target, raw: Any = None
     ) -> Overlap | None:
         """As `adapter.find_overlap`, allowing for the wrappers. `raw` is `X` before `transform`."""
+        if len(target) < pool.n_rows:  # a pool has a row for each target of each row
+            values = target.values.reshape(len(target), -1)
+            target = Target(np.broadcast_to(values, (len(target), adapter.n_targets)).ravel())
         if raw is not None and pool.n_rows == count_rows(raw) and self.steps_saw(raw, target):
             return Overlap(obstacle="a step of its pipeline learnt from their labels")
         for rows in (getattr(step, "sample_indices_", None) for step in self.steps):
@@ -191,7 +194,11 @@ def unwrap(model: Any) -> Unwrapped:
     elif isinstance(model, Pipeline):
         layer, inside = _with_steps(model, model.steps[-1][1]), unwrap(model.steps[-1][1])
     elif isinstance(model, CalibratedClassifierCV):
-        layer, inside = copy(model), _inside_calibrator(model)
+        check_is_fitted(model)
+        try:
+            layer, inside = copy(model), _inside_calibrator(model)
+        except (TypeError, ValueError):  # as a whole it can still teach
+            return Unwrapped(model)
     elif isinstance(model, decisions.THRESHOLDS):
         layer, inside = copy(model), unwrap(decisions.classifier_in(model))
     elif isinstance(model, TransformedTargetRegressor):
@@ -204,6 +211,18 @@ def unwrap(model: Any) -> Unwrapped:
     else:
         return Unwrapped(opened(model))
     return replace(inside, layers=(layer, *inside.layers))
+
+
+class OpaqueCalibrator:
+    """In the place of an adapter, it says why `unwrap` left a calibrator whole."""
+
+    def __init__(self, model: Any) -> None:
+        _inside_calibrator(model)
+        raise TypeError("A CalibratedClassifierCV has no adapter. Pass it to unwrap first.")
+
+    @classmethod
+    def accepts(cls, model: Any) -> bool:
+        return isinstance(model, CalibratedClassifierCV)
 
 
 def innermost(model: Any) -> Any:
@@ -225,7 +244,6 @@ def _is_search(model: Any) -> bool:
 
 
 def _inside_calibrator(model: CalibratedClassifierCV) -> Unwrapped:
-    check_is_fitted(model)
     distinct = {id(pair.estimator): pair.estimator for pair in model.calibrated_classifiers_}
     insides = [unwrap(estimator) for estimator in distinct.values()]
     folds = [

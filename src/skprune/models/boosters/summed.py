@@ -76,15 +76,15 @@ class BoosterAdapter(Adapter):
         """For training a ranker, each row's query. They are in order."""
         return target.groups if self.loss_name == "ranking" else None
 
-    def unsupported(self, variant: str, advice: str = "") -> ValueError:
+    def unsupported(self, variant: str, advice: str = "Use skprune.compress.") -> ValueError:
         return ValueError(
             f"This {type(self.model).__name__} {variant}, which skprune cannot rebuild exactly. "
-            + (advice or "Train it without that, or keep it as it is.")
+            + advice
         )
 
     def _check_rebuilt(self) -> None:
         if self.variant:
-            raise self.unsupported(self.variant, "Pass into= to skprune.compress, or keep it.")
+            raise self.unsupported(self.variant)
 
     @property
     def n_targets(self) -> int:  # type: ignore[override]

@@ -102,7 +102,7 @@ class XGBoostAdapter(NativeOrWrapped):
 
     def _link(self, learner: dict[str, Any]) -> tuple[Link, str | None]:
         if learner["gradient_booster"]["name"] == "gblinear":
-            raise self.unsupported("is linear (booster='gblinear')", "It has no trees to drop.")
+            raise self.unsupported("is linear (booster='gblinear')")
         if any(int(t["tree_param"]["size_leaf_vector"]) > 1 for t in _forest(learner)["trees"]):
             self.variant = "has vector leaves (multi_strategy='multi_output_tree')"
         link, loss_name = _OBJECTIVES.get(self.loss, (None, None))
@@ -149,6 +149,10 @@ class XGBoostAdapter(NativeOrWrapped):
                 found = pd.Index(known.labels).get_indexer(column.categories)
                 codes[j] = np.append(np.where(found < 0, len(known.labels), found), -1)[codes[j]]
         return with_codes(X, codes) if codes else X
+
+    @property
+    def n_targets(self) -> int:  # type: ignore[override]
+        return int(self.document["learner"]["learner_model_param"]["num_target"])
 
     @property
     def classes(self) -> Array | None:
@@ -288,6 +292,17 @@ class XGBoostAdapter(NativeOrWrapped):
         model.n_estimators = len(rounds)
         vars(model).pop("evals_result_", None)
         return model
+
+
+def as_wrapper(booster: Any) -> Any:
+    """A `Booster` in XGBoost's own estimator, which can be asked even if it has no trees."""
+    import xgboost
+
+    objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+    classifies = objective.startswith(("binary:", "multi:"))
+    model = xgboost.XGBClassifier() if classifies else xgboost.XGBRegressor()
+    model.load_model(booster.save_raw("json"))
+    return model
 
 
 def _forest(learner: dict[str, Any]) -> dict[str, Any]:
