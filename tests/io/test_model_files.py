@@ -105,6 +105,27 @@ def test_a_pipeline_gets_codes_text_and_truths_as_it_learnt_them(tmp_path):
     assert_allclose(loaded.predict_proba(rows.X), model.predict_proba(X))
 
 
+@pytest.mark.parametrize("gap", ["", "#N/A"])
+def test_a_gap_that_an_encoder_refuses_is_located(tmp_path, gap):
+    X = pd.DataFrame({"town": ["Ely", "Rye"], "age": [30, 40]})
+    model = make_pipeline(make_column_transformer((OneHotEncoder(), ["town"])), forest())
+    (tmp_path / "rows.csv").write_text(f"town,age,y\nEly,30,0\n{gap},40,1\n")
+    with pytest.raises(ValueError, match="row 2 below the header, the column 'town' has no value"):
+        read_labelled(model.fit(X, [0, 1]), tmp_path / "rows.csv", ARGS)
+
+
+def test_an_onnx_file_takes_its_columns_by_name(tmp_path):
+    to_onnx = pytest.importorskip("skl2onnx").to_onnx
+    X = pd.DataFrame({"town": ["01", "1"] * 5, "net pay": np.arange(10.0)})
+    steps = make_column_transformer((OneHotEncoder(), ["town"]), remainder="passthrough")
+    model = make_pipeline(steps, forest()).fit(X, ["a", "b"] * 5)
+    (tmp_path / "model.onnx").write_bytes(to_onnx(model, X[:1]).SerializeToString())
+    X.assign(y="a").iloc[:, ::-1].to_csv(tmp_path / "rows.csv", index=False)
+    loaded = load_model(tmp_path / "model.onnx")
+    rows = read_labelled(loaded, tmp_path / "rows.csv", ARGS)
+    assert_allclose(loaded.predict_proba(rows.X), model.predict_proba(X), atol=1e-6)
+
+
 @pytest.mark.parametrize("name", ["model.pkl", "model.skops", "model.json", "model.z"])
 def test_a_pickle_is_not_run_without_trust_whatever_its_name(tmp_path, name):
     joblib.dump(Marker(str(tmp_path / "ran")), tmp_path / name)

@@ -22,6 +22,7 @@ EXPECTED = pd.DataFrame(
 SPELLINGS = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
+    "Unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "semicolons": CLEAN.replace(",", ";"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("-0.25", '"-0,25"'),
@@ -72,7 +73,6 @@ def test_each_spelling_gives_the_clean_table(saved, name):
         ('a,b\n1,x\n2,"y\n3,z\n4,"w\n', "line 3 has a quote"),
         (("a,b\n" + "1,x\n" * 9000 + "1,caf\xe9\n").encode("latin-1"), "UTF-8"),
         ("a,b\n1,caf\xe9\n".encode("latin-1"), "UTF-8"),
-        ("a,b\n1,2\n".encode("utf-16"), "UTF-8"),
         (b"PK\x03\x04", "workbook"),
         (b"PAR1 and no more", "Cannot read"),
         ("a;b\n1,234;5\n", "'1,234' in the column 'a'"),

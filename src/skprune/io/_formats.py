@@ -47,7 +47,6 @@ _CONVERSIONS = {
     "LightGBM's JSON dump": "Nor does LightGBM. Save the model with save_model('m.txt').",
     "XGBoost's dump": "Nor does XGBoost. Save the model with save_model('m.json').",
     "XGBoost's old binary": "With xgboost 2.1, run Booster(model_file=OLD).save_model('m.json').",
-    "ONNX": "Give the model that it was made from, or let compress learn from it.",
     "R's": "In R, save a booster with xgb.save(model, 'm.json') or lgb.save(model, 'm.txt').",
     "compressed": "Unpack it first.",
 }

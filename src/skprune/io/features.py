@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skprune.io.model_files import model_in
-from skprune.models import Inputs, unwrap
+from skprune.models import Inputs, OnnxModel, unwrap
 from skprune.models.boosters.xgboost_names import CutName
 from skprune.models.columns import booster_inputs
 
@@ -64,6 +64,10 @@ def features_of(model: Any) -> Features:
     inner = wrapped.ensemble
     if isinstance(inner, list | tuple):
         return features_of(inner[0])
+    if isinstance(inner, OnnxModel) and len(inner.widths) > 1 and set(inner.widths) == {1}:
+        kinds = {own.name: own.type for own in inner._session.get_inputs()}
+        texts = dict.fromkeys(name for name, kind in kinds.items() if "string" in kind)
+        return Features(list(kinds), len(kinds), texts)
     if (inputs := booster_inputs(inner)) is not None:
         return _of_booster(inputs)
     names = _names(model) or _names(inner)

@@ -26,6 +26,7 @@ from skprune._base.optional import is_from
 from skprune._base.skops_files import UntrustedModelError, from_skops, to_skops
 from skprune.io._formats import PICKLE_SUFFIXES, format_in, plain_bytes, refusal
 from skprune.io._versions import check_xgboost, other_scikit_learn, release
+from skprune.models import OnnxModel
 
 _XGBOOST_WRAPPERS = {
     "classifier": "XGBClassifier",
@@ -40,8 +41,8 @@ def load_model(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
     Parameters
     ----------
     path : path
-        A skops file; XGBoost's JSON or UBJSON; LightGBM's text; CatBoost's .cbm or JSON; or, with
-        `trust`, a pickle or joblib file. A file from `Result.save` gives that result.
+        A skops file; XGBoost's JSON or UBJSON; LightGBM's text; CatBoost's .cbm or JSON; ONNX; or,
+        with `trust`, a pickle or joblib file. A file from `Result.save` gives that result.
     trust : bool, default False
         Load a file that can run code: a pickle, or a skops file that holds any type that is not
         known to be safe.
@@ -62,6 +63,7 @@ def load_model(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
         "LightGBM": _load_lightgbm,
         "CatBoost": _load_catboost,
         "CatBoost JSON": partial(_load_catboost, layout="json"),
+        "ONNX": OnnxModel,
     }
     if kind == "XGBoost's old binary" and release(_library("xgboost").__version__) < (3, 1):
         kind = "XGBoost"

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
+import shutil
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -23,7 +26,7 @@ _NOT_UTF8 = "it is not UTF-8 text. Save it as 'CSV UTF-8', or as Parquet."
 def read_table(
     path: str | os.PathLike[str], *, text: Collection[str] = (), decimal: str | None = None
 ) -> pd.DataFrame:
-    """Read a Parquet file, or a UTF-8 text table whose header names its columns.
+    """Read a Parquet file, or a UTF-8 or UTF-16 text table whose header names its columns.
 
     The separator is found from the file. Blank rows and titles above the header are skipped.
 
@@ -63,7 +66,8 @@ def read_chunks(
         raise ValueError(f"{path} is not a regular file. Save the table to one first.")
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         raise ValueError(f"{path} is a workbook or a zip archive. Save it as CSV or Parquet.")
-    chunks = _parquet(file, whole) if start == b"PAR1" else _text(file, text, decimal, whole)
+    read = _utf16 if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else _text
+    chunks = _parquet(file, whole) if start == b"PAR1" else read(file, text, decimal, whole)
     try:
         for chunk in (chunk for chunk in chunks if not chunk.empty):
             yield chunk.set_axis(range(n_rows, n_rows := n_rows + len(chunk)))
@@ -90,6 +94,18 @@ def _parquet(file: Path, whole: bool) -> Iterator[pd.DataFrame]:
                 if not name.startswith("__index_level_"):
                     columns[name] = cells.to_pandas(date_as_object=False)
             yield pd.DataFrame(columns)
+
+
+def _utf16(file: Path, *options: Any) -> Iterator[pd.DataFrame]:
+    """Excel's "Unicode Text" and Windows PowerShell's output, by way of a copy in UTF-8."""
+    with TemporaryDirectory() as folder:
+        copy = Path(folder) / "table"
+        with (
+            file.open(encoding="utf-16", newline="") as source,
+            copy.open("w", encoding="utf-8", newline="") as sink,
+        ):
+            shutil.copyfileobj(source, sink)
+        yield from _text(copy, *options)
 
 
 def _text(
