@@ -58,7 +58,11 @@ _CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
 # LightGBM takes anything this close to zero for zero.
 _NEARLY_ZERO = float(np.float32(1e-35))
 # Left in place with other trees, `tree_sizes` makes LightGBM abort the process.
-_STALE = re.compile(r"^tree_sizes=.*\n", re.MULTILINE)
+# It prints a warning, at every load, for each setting that it has retired.
+_RETIRED = (
+    "max_conflict_rate|sparse_threshold|enable_load_from_binary_file|max_position|lambdamart_norm"
+)
+_STALE = re.compile(rf"^(tree_sizes=|\[({_RETIRED}): ).*\n", re.MULTILINE)
 
 
 class LightGBMAdapter(NativeOrWrapped):
@@ -67,9 +71,9 @@ class LightGBMAdapter(NativeOrWrapped):
         self.booster = model.booster_ if self.wrapped else model
         super().__init__(copy(model) if self.wrapped else model)
         # Like `predict`, this stops at the best round after early stopping.
-        body, _, self.footer = self.booster.model_to_string().partition(_END_OF_TREES)
+        body, _, self.footer = loadable(self.booster.model_to_string()).partition(_END_OF_TREES)
         header, *blocks = body.split("\nTree=")
-        self.header, settings = _STALE.sub("", header + "\n"), _fields(header)
+        self.header, settings = header + "\n", _fields(header)
         stored = list(map(_fields, blocks))
         link, self.steepness = self._link(settings.get("objective", "custom"))
         if not stored:
@@ -227,6 +231,11 @@ class LightGBMAdapter(NativeOrWrapped):
         model.n_estimators = len(rounds)
         model._evals_result, model._best_score, model._best_iteration = {}, {}, 0
         return model
+
+
+def loadable(text: str) -> str:
+    """A model's text, less the lines that LightGBM does not need and may trip over."""
+    return _STALE.sub("", text)
 
 
 def _fields(text: str) -> dict[str, str]:
