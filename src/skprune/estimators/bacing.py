@@ -68,7 +68,11 @@ class BacingClassifier(ClassifierMixin, BaseEstimator):
     Notes
     -----
     The method is from Zhang and Street, "Bagging with adaptive costs" (2005 and 2008). The
-    formulas for margins and costs are skprune's own design.
+    formulas for margins and costs are skprune's own design. With ``lift=q``, and r the share of
+    rows that rank above a row out of bag, its margin is (q - r) / (q + r), negated for a negative
+    row; and `prune` selects by class-balanced Brier score. "forgiving" lets go of rows that are
+    always wrong, as they may be mislabelled. A pruned model forgets its bags: to prune on the
+    training rows again, start from the original.
 
     Examples
     --------

@@ -73,7 +73,10 @@ class HierarchicalClassifier(ClassifierMixin, BaseEstimator):
     Notes
     -----
     Yi Zhang posed the question of pooling a hierarchy's classifiers. The procedure is skprune's
-    own design.
+    own design. A member with no probabilities scores 1 / (1 + exp(-4 margin)). A node with one
+    positive or one negative keeps its own members. A label that ends at an inner node competes
+    with that node's children. Fitting holds a score for every member and row, and raises
+    `MemoryError` at once if that cannot fit.
 
     Examples
     --------

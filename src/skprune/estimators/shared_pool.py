@@ -74,7 +74,11 @@ class SharedPoolClassifier(ClassifierMixin, BaseEstimator):
     Notes
     -----
     Classifier sharing is Yi Zhang's method. Choosing on left-out folds, the default search and
-    `add_target` are skprune's own design.
+    `add_target` are skprune's own design. A borrowed member must score the target's positives above
+    its negatives on average, and by no less than the own members do, less
+    sqrt(1/positives + 1/negatives). The best 200 of those, or three times `max_members`, go to the
+    search. For a new target whose rarer class has n rows, `own_share` is scaled by n / (n + 3). A
+    target with no positives gets a constant score and a warning.
 
     Examples
     --------

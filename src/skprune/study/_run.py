@@ -84,15 +84,23 @@ def run_study(
     sweep : sequence of int
         Further pool sizes. Each smaller pool is the start of the largest.
     pool : {"bagging", "adaboost", "random_forest"}, default "bagging"
+        "adaboost" is SAMME by resampling, whose row weights start afresh after a member that is
+        perfect or no better than chance. In a "random_forest", scikit-learn's trees try the square
+        root of the columns at each split, and any other learner gets a random half of them.
     learner : classifier or {"c45", "pruned_tree", "tree", "stump", "c50"}, optional
         "c45" is the paper's C4.5, and "c50" is c50py's tree. The others are scikit-learn's. The
         default is that of the study in `out`; else "c45", or "pruned_tree" in a random forest.
+        "pruned_tree" splits by entropy, with ``min_samples_leaf=2`` and ``ccp_alpha=4 / rows``.
+        "c45" and "c50" handle nominal columns and gaps themselves, except in a random forest.
+        Others get an indicator for each of a column's 100 commonest values, and for a missing
+        number the training third's median, beside a column that marks it.
     ea_evaluations : int, optional
         The EA's budget. The default is n^2 ln n for n members; the paper's is n^4 ln n.
     n_jobs : int, optional
         Processes. The numbers do not depend on it.
     scheduler : str, optional
-        The address of a Dask scheduler to run on instead.
+        The address of a Dask scheduler to run on instead. Its workers need the same versions, but
+        no shared disk.
     replace : bool, default False
         Write the results even if `out` holds some that this study does not include.
     progress : bool, default True
