@@ -1,35 +1,26 @@
 """Run an exported model, in onnxruntime or compiled by gcc."""
 
+import re
 import shutil
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import skprune
+from tests.export.boards import STRICT
 
-STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
+_DTYPES = {"float": "f4", "double": "f8", "int": "i4", "int32_t": "i4", "uint16_t": "u2"}
 
-# Each writes a table for the batch functions, and then the same table one row at a time.
-_CLASSIFY = """
-    float proba[ROWS][MODEL_N_CLASSES];
-    int classes[ROWS];
-    model_predict_proba_batch(rows, ROWS, proba[0]);
-    model_predict_batch(rows, ROWS, classes);
-    put(proba), put(classes);
-    for (i = 0; i < ROWS; i++) {
-        model_predict_proba(rows + i * MODEL_N_FEATURES, proba[i]);
-        classes[i] = model_predict(rows + i * MODEL_N_FEATURES);
-    }
-    put(proba), put(classes);
-"""
-_REGRESS = """
-    float values[ROWS];
-    model_predict_batch(rows, ROWS, values);
-    put(values);
-    for (i = 0; i < ROWS; i++) values[i] = model_predict(rows + i * MODEL_N_FEATURES);
-    put(values);
-"""
+# A table from the batch function, and then the same table one row at a time.
+_CALLS = """{{
+    static {kind} out[ROWS][{width}];
+    model_{name}_batch(rows, ROWS, out[0]);
+    put(out);
+    for (i = 0; i < ROWS; i++) {one};
+    put(out);
+}}"""
 _PROGRAM = """
 #include <stdio.h>
 #include "model.h"
@@ -42,6 +33,15 @@ int main(void) {
     return 0;
 }
 """
+# Each text cell's place among the rows' cells, whether it is given, and its word.
+_WORDS = """{
+    uint32_t cell[2];
+    char word[8000];
+    while (fread(cell, sizeof cell, 1, stdin)) {
+        for (i = 0; (word[i] = (char)getchar()); i++) continue;
+        rows[*cell] = model_category((int)(*cell % MODEL_N_FEATURES), cell[1] ? word : NULL);
+    }
+}"""
 
 
 def run_program(folder, source, *flags, stdin=b""):
@@ -55,18 +55,49 @@ def run_program(folder, source, *flags, stdin=b""):
     return subprocess.run(folder / "main", input=stdin, stdout=subprocess.PIPE, check=True).stdout
 
 
-def in_c(model, rows, folder, classes=None, flags=()):
-    """Labels (None for regression), and probabilities or values."""
-    skprune.to_c(model, folder / "model.h", dtype=rows.dtype)
-    sizes = f"-DROWS={len(rows)}", f"-DINPUT={'float' if rows.itemsize == 4 else 'double'}"
-    source = _PROGRAM % (_REGRESS if classes is None else _CLASSIFY)
-    printed = run_program(folder, source, *sizes, *flags, stdin=rows.tobytes())
-    batch, singly = printed[: len(printed) // 2], printed[len(printed) // 2 :]
-    assert batch == singly
-    if classes is None:
-        return None, np.frombuffer(batch, np.float32)
-    proba = np.frombuffer(batch[: -4 * len(rows)], np.float32).reshape(len(rows), -1)
-    return np.asarray(classes)[np.frombuffer(batch[-4 * len(rows) :], np.int32)], proba
+def run_header(rows, folder, flags=(), words=b""):
+    """The indices of the classes (None for regression) and the outputs of `folder`/model.h."""
+    header = (folder / "model.h").read_text()
+    sizes = re.search(r"N_(?:CLASSES|OUTPUTS) (\d+)", header)
+    calls, tables = [_WORDS] * bool(words), []
+    for name, given, kind in re.findall(r"^   void model_(\w+)_batch\(const (\w+).*, (\w+) ", header, re.M):
+        fills = f"   void model_{name}(" in header
+        row, width = "rows + i * MODEL_N_FEATURES", int(sizes[1]) if fills else 1
+        one = f"model_{name}({row}, out[i])" if fills else f"*out[i] = model_{name}({row})"
+        calls.append(_CALLS.format(kind=kind, width=width, name=name, one=one))
+        tables.append(np.dtype((_DTYPES[kind], (2, len(rows), width))))
+        flags = [*flags, f"-DINPUT={given}"]
+    source = _PROGRAM % "\n".join(calls)
+    printed = run_program(folder, source, f"-DROWS={len(rows)}", *flags, stdin=rows.tobytes() + words)
+    results = [None]
+    for table in tables:
+        batch, singly = np.frombuffer(printed[: table.itemsize], table)[0]
+        np.testing.assert_array_equal(batch, singly)
+        results.append(batch[:, 0] if batch.shape[1] == 1 else batch)
+        printed = printed[table.itemsize :]
+    return results[-2:]
+
+
+def _is_text(cells):
+    return any(isinstance(cell, str) for cell in cells)
+
+
+def in_c(model, rows, folder, classes=None, flags=(), **options):
+    """Labels (None for regression), and probabilities or values. A frame may hold text."""
+    options.setdefault("dtype", getattr(rows, "dtype", "float32"))
+    header = skprune.to_c(model, folder / "model.h", **options).read_text()
+    words = []
+    if isinstance(rows, pd.DataFrame):
+        table, rows = rows, np.zeros(rows.shape, options["dtype"])
+        for index, (_, cells) in enumerate(table.items()):
+            if not _is_text(cells):
+                rows[:, index] = cells.to_numpy(float, na_value=np.nan)
+            elif "model_category" in header:
+                for row, cell in enumerate(cells):
+                    place = np.array([row * rows.shape[1] + index, not pd.isna(cell)], np.uint32)
+                    words.append(place.tobytes() + str(cell).encode() + b"\0")
+    index, outputs = run_header(rows, folder, flags, b"".join(words))
+    return (index if classes is None else np.asarray(classes)[index]), outputs
 
 
 def session(path):
@@ -76,9 +107,19 @@ def session(path):
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
 
-def in_onnx(model, rows, folder, classes=None):
+def run_file(path, rows):
+    """The labels (None for regression) and the outputs of an ONNX file."""
+    loaded, feed = session(path), {}
+    for own in loaded.get_inputs():
+        dtype = {"tensor(float)": "f4", "tensor(double)": "f8", "tensor(string)": object}[own.type]
+        cells = rows if own.name == "X" else rows[[own.name]]
+        as_text = dtype is object
+        feed[own.name] = cells.astype(object).fillna("").to_numpy() if as_text else np.asarray(cells, dtype)
+    return [None, *loaded.run(None, feed)][-2:]
+
+
+def in_onnx(model, rows, folder, classes=None, **options):
     """As `in_c`."""
     pytest.importorskip("onnx")
-    path = skprune.to_onnx(model, folder / "model.onnx", dtype=rows.dtype)
-    outputs = session(path).run(None, {"X": rows})
-    return [None, *outputs] if classes is None else outputs
+    options.setdefault("dtype", getattr(rows, "dtype", "float32"))
+    return run_file(skprune.to_onnx(model, folder / "model.onnx", **options), rows)

@@ -18,8 +18,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import skprune
-from skprune.codegen import c_text
-from skprune.codegen.c_tables import bits_each, pack
+from skprune.codegen.c import text as c_text
 from skprune.models.programs import read_program
 from tests.export.runtimes import in_c, in_onnx, run_program, session
 from tests.export.test_models import assert_same, data, fitted, forest, hard_rows, library

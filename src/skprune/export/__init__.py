@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from skprune._base.files import atomic_path
 from skprune._base.optional import require
-from skprune.codegen.c_header import c_header, checked_name
+from skprune.codegen.c import c_header, checked_name
 from skprune.codegen.onnx_graph import onnx_bytes
 from skprune.models.programs import read_program
 from skprune.result import Result

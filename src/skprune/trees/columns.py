@@ -1,4 +1,4 @@
-"""A program's input: the columns of the raw table, and the features that are looked up from them."""
+"""A program's input: the raw columns, and the features that are looked up from them."""
 
 from __future__ import annotations
 
@@ -26,12 +26,15 @@ class Column:
         Whether the model raises on a gap here. The program gives some answer all the same.
     allowed : array or None
         If the model raises on a category that it never saw: the numbers or codes that it takes.
+    dropped : bool
+        Whether the model drops the column unread, so that it may hold anything.
     """
 
     name: str | None = None
     categories: Array | None = None
     refuses_gaps: bool = False
     allowed: Array | None = None
+    dropped: bool = False
 
     def encode(self, cells: Any) -> Array:
         """The cells as float64 numbers or codes."""
@@ -63,6 +66,11 @@ class Bins:
     @property
     def width(self) -> int:
         return 1
+
+    @property
+    def identity(self) -> tuple[int, bytes, bytes]:
+        """Equal for bins that give the same."""
+        return self.column, self.edges.tobytes(), self.values.tobytes()
 
     def apply(self, rows: Array) -> Array:
         cells = rows[:, self.column]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +29,33 @@ def widened(trees: Trees) -> Trees:
     outputs = trees.per_node(trees.column)[:, None] + np.arange(width)
     np.put_along_axis(value, outputs, trees.value, axis=1)
     return replace(trees, value=value, column=np.zeros_like(trees.column))
+
+
+def joined(each: Sequence[Trees], weights: Array) -> Trees:
+    """The weighted sum of some trees that have the same features, outputs and width of leaves."""
+    each = list(map(summed, each))
+
+    def stacked(name: str, shifts: Any = None) -> Array:
+        own = [getattr(trees, name) for trees in each]
+        if shifts is not None:
+            own = [np.where(a < 0, -1, a + by) for a, by in zip(own, shifts[:-1], strict=True)]
+        return np.concatenate(own)
+
+    nodes = np.cumsum([0, *(trees.n_nodes for trees in each)])
+    sets = [trees.category_sets for trees in each]
+    n_codes = max(own.shape[1] for own in sets)
+    return replace(
+        each[0],
+        bounds=np.unique(stacked("bounds", nodes)),
+        member=np.repeat(np.arange(len(each)), [trees.n_trees for trees in each]),
+        left=stacked("left", nodes),
+        right=stacked("right", nodes),
+        value=stacked("value") * np.repeat(weights, np.diff(nodes))[:, None],
+        offset=weights @ np.array([trees.offset for trees in each]),
+        category_set=stacked("category_set", np.cumsum([0, *map(len, sets)])),
+        category_sets=np.vstack([np.pad(a, ((0, 0), (0, n_codes - a.shape[1]))) for a in sets]),
+        **{n: stacked(n) for n in ("column", "feature", "threshold", "missing_left", "cover")},
+    )
 
 
 def with_link(trees: Trees, link: Link, n_outputs: int) -> Trees:

@@ -94,9 +94,8 @@ class Part:
     @property
     def needs_double(self) -> bool:
         """Whether float32 is too coarse for the scores and the steps."""
-        exacting = {"interpolate", "log", "logistic32", "softmax32"}
         coarse = 16 * ROUNDING * self.reach > self.slack
-        return coarse or any(step.operation in exacting for step in self.steps)
+        return coarse or any(step.is_exacting for step in self.steps)
 
     @property
     def sloped(self) -> Array:
@@ -180,6 +179,18 @@ class Program:
         used = np.unique(np.concatenate(read))
         return used[used < len(self.columns)]
 
+    @property
+    def needed(self) -> list[Any]:
+        """`features` by name, if the columns have names."""
+        names = self.feature_names or range(self.n_features)
+        return [names[index] for index in self.features]
+
+    @property
+    def least_float32(self) -> np.float32:
+        """`threshold` for rounded outputs. A share on it, such as 3 votes of 10, must pass."""
+        assert self.threshold is not None
+        return np.float32(self.threshold - 4 * ROUNDING * abs(self.threshold))
+
     def encode(self, X: Any) -> Array:
         """Raw rows as a matrix of numbers and codes. A frame's columns are matched by name."""
         table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X)
@@ -213,6 +224,28 @@ class Program:
             return self.classes[outputs.argmax(axis=1)]
         chosen = outputs[:, min(self.positive, outputs.shape[1] - 1)] >= self.threshold
         return self.classes[np.where(chosen, self.positive, 1 - self.positive)]
+
+    def in_whole_numbers(self, scales: Array) -> Program:
+        """The same model, taking each numeric column's cells times its scale, as whole numbers."""
+        is_numeric = np.array([column.categories is None for column in self.columns])
+        factor = np.ones(self.parts[0].trees.n_features)
+        factor[: self.n_features] = np.where(is_numeric, scales, 1)
+
+        def last_within(limits: Array, scale: Any) -> Array:
+            nearest = np.round(limits.clip(-(2.0**62), 2.0**62) * scale)
+            return nearest - (nearest / scale > limits)
+
+        def part(old: Part) -> Part:
+            limits = last_within(old.trees.threshold, factor[old.trees.feature])
+            return replace(old, trees=replace(old.trees, threshold=limits))
+
+        def moved(lookup: Any) -> Any:
+            if isinstance(lookup, Bins):
+                return replace(lookup, edges=last_within(lookup.edges, factor[lookup.column]))
+            return replace(lookup, terms=tuple(map(moved, lookup.terms)))
+
+        parts, derived = tuple(map(part, self.parts)), tuple(map(moved, self.derived))
+        return replace(self, parts=parts, derived=derived)
 
     def narrowed(self) -> Program:
         """The same model, taking only the columns in `features`."""

@@ -48,6 +48,11 @@ class Step:
     operation: Operation
     constants: tuple[Array, ...] = ()
 
+    @property
+    def is_exacting(self) -> bool:
+        """Whether it can magnify the rounding of float32 beyond any bound."""
+        return self.operation in ("interpolate", "log", "logistic32", "softmax32")
+
     def width_after(self, width: int) -> int:
         if self.operation == "linear":
             return len(self.constants[1])

@@ -1,67 +1,38 @@
-"""Compare a program with its model, on the rows that are hardest to get right."""
+"""Compare a program with its model, on rows that reach all of its branches."""
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from skprune._base.typing import Array
-from skprune.models import adapt
-from skprune.models.programs import inputs
-from skprune.trees.flat import Trees
+from skprune.models.predictor import Predictor
+from skprune.models.programs import ladders as ld
+from skprune.models.programs.assembly import Raw
 from skprune.trees.program import TOLERANCE, Program
 
-_CHECKED_ROWS = 256
+_ROWS, _GAP_SHARE = 256, 0.25
+_UNSEEN = "none of its categories"
 
 
-def is_bare(model: Any) -> bool:
-    """Whether this is a library's own booster, which only its adapter makes into a classifier."""
-    return not hasattr(model, "score")
-
-
-def ask(model: Any, method: str, rows: Array) -> Array:
-    asked = adapt(model) if is_bare(model) else model
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        try:
-            return np.asarray(getattr(asked, method)(inputs.as_input(model, rows)))
-        except Exception as error:  # Each library has error classes of its own.
-            raise ValueError(
-                f"This {type(model).__name__} cannot be exported, as it does not take a matrix of "
-                f"numbers. Train it on numeric columns, not on categories or text. ({error})"
-            ) from error
-
-
-def probe_rows(all_trees: Sequence[Trees], n_rows: int) -> Array:
-    """Rows in which every value lies on a threshold, or is the next number above one."""
-    rng, dtype = np.random.default_rng(0), all_trees[0].input_dtype
-    # Most models refuse infinity, and sum their input to look for it.
-    usable = [(trees.left >= 0) & (np.abs(trees.threshold) < 1e30) for trees in all_trees]
-    pairs = list(zip(all_trees, usable, strict=True))
-    feature = np.concatenate([trees.feature[splits] for trees, splits in pairs])
-    threshold = np.concatenate([trees.threshold[splits] for trees, splits in pairs])
-    by_feature = threshold[np.argsort(feature, kind="stable")]
-    counts = np.bincount(feature, minlength=all_trees[0].n_features)
-    used = np.flatnonzero(counts)
-    picks = (counts.cumsum() - counts)[used] + rng.integers(counts[used], size=(n_rows, len(used)))
-    on = by_feature[picks].astype(dtype)
-    rows = np.zeros((n_rows, len(counts)), dtype)
-    rows[:, used] = np.where(rng.random(on.shape) < 0.5, on, np.nextafter(on, dtype(np.inf)))
-    return rows
-
-
-def check(program: Program, model: Any) -> None:
+def check(program: Program, model: Any, raw: Sequence[Raw], method: str, is_sparse: bool) -> None:
     """Refuse a program that does not give the model's own output."""
-    rows = probe_rows([part.trees for part in program.parts], _CHECKED_ROWS)
-    holed = np.where(np.random.default_rng(0).random(rows.shape) < 0.25, np.nan, rows)
+    rng = np.random.default_rng(0)
+    cells = [rng.choice(_samples(own), 2 * _ROWS) for own in raw]
+    holed = [
+        np.where(np.r_[np.zeros(_ROWS, bool), rng.random(_ROWS) < _GAP_SHARE], np.nan, column)
+        if own.takes_gaps
+        else column
+        for own, column in zip(raw, cells, strict=True)
+    ]
     try:
-        wrong = _disagreements(program, model, np.vstack([rows, holed]))
-    except ValueError:
-        # The model does not take NaN.
-        wrong = _disagreements(program, model, rows)
+        wrong = _disagreements(program, model, _table(program, raw, holed), method, is_sparse)
+    except ValueError:  # a model may refuse gaps without saying so
+        wrong = _disagreements(program, model, _table(program, raw, cells), method, is_sparse)
     if wrong.any():
         raise ValueError(
             f"This {type(model).__name__} cannot be exported exactly: its trees, as skprune reads "
@@ -70,14 +41,89 @@ def check(program: Program, model: Any) -> None:
         )
 
 
-def _disagreements(program: Program, model: Any, rows: Array) -> Array:
+def _samples(raw: Raw) -> Array:
+    """Cells that the model takes, one for each range or category that it tells apart."""
+    if raw.words is not None:
+        cells = np.array([*raw.words, _UNSEEN], object)
+        return cells[raw.takes(cells)]
+    ranges = [own.edges for own in raw.ladders + raw.domains if isinstance(own, ld.Ranges)]
+    edges = np.unique(np.hstack([[], *ranges]))
+    # Most models refuse infinity, and sum their input to look for it.
+    edges = edges[np.abs(edges) < 1e30]
+    if not len(edges):
+        cells = np.array([0.25, 1, 3])
+        return cells[raw.takes(cells)]
+    # The middle of a range is the same in float32 and in float64. A range may be one number.
+    low, high, spread = edges[:-1], edges[1:], np.abs(edges).max()
+    wide = high - low > np.maximum(1e-5 * np.maximum(np.abs(low), np.abs(high)), 1e-9 * spread)
+    step = max(1e-3 * spread, 1e-3)
+    outer = edges[0] - step, edges[-1] + step
+    cells = np.r_[((low + high) / 2)[wide], high[np.nextafter(low, np.inf) == high], outer]
+    cells = np.where(np.abs(cells) < 1e-30, 0, cells)
+    if any(own.gap == ld.REFUSED and len(own.edges) for own in raw.domains):
+        cells = np.r_[cells[cells % 1 == 0], cells.round()] if raw.whole else cells
+    return cells[raw.takes(cells)]
+
+
+def _table(program: Program, raw: Sequence[Raw], cells: Sequence[Array]) -> pd.DataFrame:
+    """The rows with the types that the model needs."""
+    table = {}
+    for index, (own, column) in enumerate(zip(raw, cells, strict=True)):
+        table[index] = pd.Series(column, dtype=column.dtype)
+        if own.whole and not pd.isna(column).any():
+            table[index] = table[index].astype(np.int64)
+        for domain in own.domains:
+            if domain.gap == ld.TAKEN_AS_CATEGORY:
+                known = list(domain.table) if own.words else _as_trained(domain.edges[1::2])
+                rest = pd.Index(column).dropna().unique().difference(known, sort=False)
+                table[index] = pd.Series(pd.Categorical(column, [*known, *rest]))
+    return pd.DataFrame(table).set_axis(program.feature_names or list(table), axis=1)
+
+
+def _as_trained(numbers: Array) -> list[Any]:
+    return (numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers).tolist()
+
+
+def _disagreements(
+    program: Program, model: Any, table: pd.DataFrame, method: str, is_sparse: bool
+) -> Array:
     """Whether the program's output differs from the model's, for each row."""
-    planned, predicted = program.predict(rows), ask(model, "predict", rows).ravel()
+    planned = program.predict(program.encode(table))
+    X: Any = table
+    if is_sparse:
+        X = sparse.csr_matrix(table.to_numpy(np.float64))
+    elif program.feature_names is None and not any(table.dtypes == "category"):
+        X = table.to_numpy(np.float64 if all(table.dtypes == np.float64) else object)
+    predictor = Predictor(model)
+
+    def ask(name: str) -> Array:
+        try:
+            if name == "predict":
+                return predictor.predict(X).reshape(len(table), -1)
+            given = predictor.output(X) if name == "output" else getattr(model, name)(X)
+        except Exception as error:  # Each library has error classes of its own.
+            raise ValueError(
+                f"This {type(model).__name__} cannot be exported, as it does not take the columns "
+                f"that skprune read from it. ({error})"
+            ) from error
+        if isinstance(given, list):  # the probabilities of several targets
+            given = np.column_stack([own[:, -1] for own in given])
+        return np.asarray(given, np.float64).reshape(len(table), -1)
+
+    def differs(given: Array, slack: float) -> Array:
+        if given.shape != planned.shape:
+            return np.ones(len(table), bool)
+        return ~np.isclose(planned, given, TOLERANCE / 10, slack).all(axis=1)
+
     if program.classes is None:
         # Some libraries add up their leaves in float32.
-        return ~np.isclose(planned[:, 0], predicted, 0, TOLERANCE / 10 * np.abs(planned).max())
-    chosen = (planned * (predicted[:, None] == program.classes)).sum(axis=1)
-    wrong: Array = chosen < planned.max(axis=1) - TOLERANCE
-    if hasattr(model, "predict_proba") or is_bare(model):
-        wrong |= ~np.isclose(planned, ask(model, "predict_proba", rows), 0, TOLERANCE).all(axis=1)
-    return wrong
+        return differs(ask(method), TOLERANCE / 10 * np.abs(planned).max())
+    # A label may differ where a small error would change it.
+    nudges = TOLERANCE * np.vstack([np.eye(program.n_outputs), -np.eye(program.n_outputs)])
+    given = ask("predict").astype(object)
+    possible = [program.labels(planned + nudge).reshape(given.shape) == given for nudge in nudges]
+    wrong: Array = ~np.any(possible, axis=0).all(axis=1)
+    if predictor.has_probabilities:
+        return wrong | differs(ask("output"), TOLERANCE)
+    name = "predict_proba" if program.gives_probabilities else "decision_function"
+    return wrong | differs(ask(name), TOLERANCE) if hasattr(model, name) else wrong

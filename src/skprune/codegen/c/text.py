@@ -67,41 +67,61 @@ def type_name(dtype: Any) -> str:
 def literal(number: Any) -> str:
     """The shortest text that C reads back as the same NumPy number."""
     if isinstance(number, np.integer):
-        return f"{number}u" if number >= 2**31 else str(number)
-    if np.isinf(number):
-        return "INFINITY" if number > 0 else "-INFINITY"
+        if number < 0 and number == np.iinfo(number.dtype).min:  # its size alone would overflow
+            return f"({number + 1} - 1)"
+        return f"{number}u" if number >= 2**63 else str(number)
     return str(number) + "f" * isinstance(number, np.float32)
 
 
-def table(name: str, values: Array) -> str:
-    return _array(f"{type_name(values.dtype)} {name}", [literal(v) for v in values.ravel()])
-
-
-def _array(declaration: str, items: Sequence[str]) -> str:
+def array(declaration: str, items: Sequence[str], place: str = "") -> str:
     each = max(1, 96 // (max(map(len, items)) + 2))
     lines = (", ".join(items[i : i + each]) for i in range(0, len(items), each))
     body = textwrap.indent(",\n".join(lines), "    ")
-    return f"static const {declaration}[{len(items)}] = {{\n{body}\n}};\n"
+    return f"static const {declaration}[{len(items)}]{place} = {{\n{body}\n}};\n"
+
+
+def c_bytes(text: str, what: str) -> bytes:
+    if "\0" in text:
+        raise ValueError(
+            f"The {what} {text!r} holds a NUL character, which would end a C string. Rename it, "
+            "or use to_onnx."
+        )
+    return text.encode()
+
+
+def _escaped(encoded: bytes) -> str:
+    """Octal escapes end by themselves, and leave no quote, comment, trigraph or placeholder."""
+    return re.sub(rb"[^\w ()+,.:<=>\[\]-]", lambda m: b"\\%03o" % m[0][0], encoded).decode()
+
+
+def commented(texts: Iterable[str]) -> str:
+    """Texts as a list inside a comment."""
+    listed = "; ".join(_escaped(text.encode()).replace(" ", "\0") for text in texts) or "none"
+    lines = textwrap.wrap(listed, 94, break_long_words=False, break_on_hyphens=False)
+    return textwrap.indent("\n".join(lines), "   ").replace("\0", " ")
+
+
+def index_function(name: str, indices: Array) -> str:
+    """A function that returns one of some indices, or -1 past the end."""
+    table = textwrap.indent(array("int cells", [*map(str, indices), "-1"]), "    ")
+    return (
+        "/* The place in a row of each cell that the model reads, or -1 past the last. */\n"
+        f"static inline int {name}(int index) {{\n{table}"
+        f"    return index >= 0 && index < {len(indices)} ? cells[index] : -1;\n}}\n"
+    )
 
 
 def text_function(name: str, what: str, texts: Iterable[str]) -> str:
     """A function that returns one of some texts. They cost nothing unless it is called."""
     long_ones, items = [], []
     for index, text in enumerate(texts):
-        if "\0" in text:
-            raise ValueError(
-                f"The {what} {text!r} holds a NUL character, which would end a C string. Rename "
-                "it, or use to_onnx."
-            )
-        encoded = text.encode()
+        encoded = c_bytes(text, what)
         if len(encoded) > _LONGEST_LITERAL:
-            long_ones.append(_array(f"char text{index}", [f"'\\{b:o}'" for b in encoded + b"\0"]))
+            long_ones.append(array(f"char text{index}", [f"'\\{b:o}'" for b in encoded + b"\0"]))
             items.append(f"text{index}")
         else:
-            # Octal escapes end by themselves, and leave no quote, trigraph or placeholder.
-            safe = re.sub(rb"[^\w ()+,.:<=>\[\]-]", lambda m: b"\\%03o" % m[0][0], encoded)
-            items.append(f'"{safe.decode()}"')
-    body = textwrap.indent("".join([*long_ones, _array("char *const texts", items)]), "    ")
+            items.append(f'"{_escaped(encoded)}"')
+    body = textwrap.indent("".join([*long_ones, array("char *const texts", items)]), "    ")
     return (
         f"/* A {what}, in UTF-8, or NULL if there is none with this index. */\n"
         f"static inline const char *{name}(int index) {{\n{body}"

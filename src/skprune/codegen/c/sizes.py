@@ -1,0 +1,2 @@
+from collections import defaultdict
+CODE_BYTES = defaultdict(lambda: 100)

@@ -1,0 +1,291 @@
+"""The draft of one sum of trees, or of one linear model, before its link."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skprune._base.checks import listing
+from skprune._base.typing import Array
+from skprune.models.boosters import ctr
+from skprune.models.boosters.xgboost_names import CutName
+from skprune.models.inputs import Categories, Inputs
+from skprune.models.programs import ladders as ld
+from skprune.models.programs.drafts import Draft, Piece, Statistics
+from skprune.models.programs.ladders import GAP, Ladder, Ladders, Ranges
+from skprune.models.programs.transforms import Arithmetic
+from skprune.trees import forms
+from skprune.trees.flat import Trees
+from skprune.trees.program import Part
+
+# LightGBM takes anything this close to zero for zero.
+_NEARLY_ZERO = float(np.float32(1e-35))
+# Roughly what a split takes in a table, over what a leaf's value does.
+_SPLIT_BYTES = 5
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is known of the rows at one place in a model.
+
+    Attributes
+    ----------
+    at : str
+        That place, for messages.
+    arithmetic : "single", "double" or "unknown"
+    sparse : bool or None
+        Whether Python holds the rows as a sparse matrix there. None if nobody has said.
+    categories : mapping
+        The words that the user listed for each column.
+    """
+
+    at: str
+    arithmetic: Arithmetic
+    sparse: bool | None
+    categories: Mapping[Any, Sequence[Any]]
+
+    def inside(self, name: str) -> Context:
+        return replace(self, at=self.at + name)
+
+
+def of_trees(
+    trees: Trees,
+    inputs: Inputs,
+    context: Context,
+    library: str = "sklearn",
+    takes_gaps: bool = True,
+    statistics: Sequence[ctr.Statistic] = (),
+) -> Draft:
+    if not np.isfinite(trees.value[trees.left < 0]).all():
+        raise ValueError(f"{context.at} has leaves that are not finite, which cannot be exported.")
+    n_columns, is_split = trees.n_features - len(statistics), trees.left >= 0
+    plain = is_split & (trees.n_categories[trees.feature] == 0)
+    arithmetic = context.arithmetic
+    if arithmetic == "unknown" and trees.input_dtype is np.float64:
+        telling = trees.threshold[plain & (np.abs(trees.threshold) < 1e30)]
+        arithmetic = "single" if ld.is_short(telling).all() else arithmetic
+    sparse = library == "xgboost" and _was_sparse(trees, plain, context)
+    trees = _merged(trees)
+    is_split, ladders, threshold = trees.left >= 0, {}, trees.threshold.copy()
+    widened = forms.for_dtype(trees, np.float64).threshold
+    looked_up: dict[int, Array] = {}
+    for feature, nodes in by_feature(trees):
+        if feature in inputs.categories:
+            own = inputs.categories[feature]
+            ladders[feature] = _of_categories(feature, own, inputs, library, context)
+        elif feature >= n_columns:
+            looked_up[feature], threshold[nodes] = np.unique(threshold[nodes], return_inverse=True)
+        else:
+            edges, threshold[nodes] = np.unique(widened[nodes], return_inverse=True)
+            # XGBoost's thresholds are cells of training, which go right.
+            above = np.full(len(edges), library == "xgboost")
+            ladders[feature] = Ranges(feature, edges, np.r_[: len(edges) + 1, GAP], above)
+    blanks = [inputs.stand_in] * (not np.isnan(inputs.stand_in)) + [0.0] * sparse
+    for feature, ladder in ladders.items():
+        for blank in blanks if isinstance(ladder, Ranges) else ():
+            if library == "xgboost" or feature not in inputs.categories:
+                ladders[feature] = ladders[feature].with_value(*_around(blank, inputs.dtype), GAP)
+    groups = _statistics(statistics, looked_up, n_columns, ladders, trees)
+    part = Part(replace(trees, threshold=threshold), (), 1.0)
+    domains = _domains(inputs, library, takes_gaps, context)
+    piece = Piece(part, ladders, arithmetic, groups)
+    rounds = library == "xgboost"
+    return Draft((piece,), None, n_columns, domains, rounds_output=rounds, sparse=sparse)
+
+
+def of_slopes(slopes: Array, shift: Array) -> Draft:
+    """``rows @ slopes + shift``, as one tree with no split."""
+    (n_columns, width), one = slopes.shape, np.zeros(1, np.intp)
+    trees = Trees(
+        bounds=np.arange(2),
+        member=one,
+        column=one,
+        left=one - 1,
+        right=one - 1,
+        feature=one,
+        threshold=np.zeros(1),
+        missing_left=np.zeros(1, bool),
+        value=np.zeros((1, width)),
+        cover=np.ones(1),
+        offset=np.zeros(width) + shift,
+        n_features=n_columns,
+        average=False,
+        link="identity",
+        input_dtype=np.float64,
+    )
+    lines = {("line", j): ld.Line(j) for j in np.flatnonzero(slopes.any(axis=1)).tolist()}
+    part = Part(trees, (), 1.0, slopes=slopes.astype(np.float64))
+    domains = {j: ld.flat(j, ld.TAKEN, ld.REFUSED) for j in range(n_columns)}
+    return Draft((Piece(part, lines, "double"),), None, n_columns, domains)
+
+
+def by_feature(trees: Trees) -> list[tuple[int, Array]]:
+    """Each feature that is split, with its nodes."""
+    splits = np.flatnonzero(trees.left >= 0)
+    splits = splits[np.argsort(trees.feature[splits], kind="stable")]
+    features, firsts = np.unique(trees.feature[splits], return_index=True)
+    return list(zip(features.tolist(), np.split(splits, firsts[1:]), strict=False))
+
+
+def _merged(trees: Trees) -> Trees:
+    """Trees of one shape as one tree with a value for each output, if that takes less room."""
+    is_split, first = trees.left >= 0, trees.per_node(trees.bounds[:-1])
+    if not trees.column.any():
+        return trees
+    sets = np.unique(trees.category_sets, axis=0, return_inverse=True)[1].ravel()
+    test = np.where(trees.category_set < 0, trees.threshold, np.append(sets, 0)[trees.category_set])
+    tests = trees.left - first, trees.right - first, trees.feature, test, trees.missing_left
+    shape = np.where(is_split[:, None], np.column_stack([*tests, trees.category_set < 0]), -1.0)
+    leaders: dict[bytes, int] = {}
+    each = np.split(shape, trees.bounds[1:-1])
+    leader = np.array([leaders.setdefault(own.tobytes(), t) for t, own in enumerate(each)])
+    kept = trees.per_node(leader == np.arange(trees.n_trees))
+    width = trees.value.shape[1]
+    if kept.sum() * (_SPLIT_BYTES + len(trees.offset)) >= len(kept) * (_SPLIT_BYTES + width):
+        return trees
+    wide = forms.widened(forms.summed(trees))
+    value = np.zeros_like(wide.value)
+    twin = np.arange(trees.n_nodes) - first + trees.per_node(trees.bounds[leader])
+    np.add.at(value, twin, wide.value)
+    return replace(wide, value=value).keep(kept)
+
+
+def _around(number: float, dtype: Any) -> tuple[float, float]:
+    """The least and the greatest float64 that a library of this type takes for `number`."""
+    if dtype is np.float64:
+        return (-_NEARLY_ZERO, _NEARLY_ZERO) if number == 0 else (number, number)
+    own = np.float32(number)
+    low, high = ((float(own) + float(np.nextafter(own, own + s * np.inf))) / 2 for s in (-1, 1))
+    return float(np.nextafter(low, np.inf)), float(np.nextafter(high, -np.inf))
+
+
+def _was_sparse(trees: Trees, plain: Array, context: Context) -> bool:
+    """Whether XGBoost took zeros for gaps, as it does the cells that a sparse matrix leaves out.
+
+    Its file does not say. A column of ones and gaps has only splits beyond all cells. Columns with
+    many gaps send them both ways, where XGBoost otherwise sends them all one way.
+    """
+    if context.sparse is not None or not plain.any():
+        return bool(context.sparse)
+    beyond, gapped, both_ways = [], [], []
+    for _, nodes in by_feature(trees):
+        cuts, gaps_left = trees.threshold[nodes], trees.missing_left[nodes]
+        past_a_count = np.isclose((cuts - 1e-5) / 2, np.round(cuts / 2), 0, 1e-6) & (cuts < 64)
+        is_beyond = past_a_count | ((cuts < -1e-7) & (cuts > -2e-5))
+        beyond.append(is_beyond.all() and cuts.max() < 3)
+        both_ways.append(0 < gaps_left.mean() < 1)
+        gapped += [is_beyond.any() or both_ways[-1]] * int(is_beyond.any() or len(nodes) > 3)
+    if all(beyond):
+        return True
+    positive = trees.threshold[plain].min() > -2e-5
+    if sum(beyond) > 1 or (positive and gapped and np.mean(gapped) > 0.75):
+        raise ValueError(
+            f"{context.at} had gaps in most of its columns, as when XGBoost is trained on a sparse "
+            "matrix, whose zeros it takes for gaps. Its trees do not say. Pass sparse=True if it "
+            "was, or sparse=False if the gaps were NaN (--sparse or --no-sparse in a command)."
+        )
+    return False
+
+
+def _labels(column: int, own: Categories, inputs: Inputs, context: Context) -> list[Any]:
+    """A column's categories. Names that XGBoost cut short are taken from the user's list."""
+    labels = own.labels or []
+    cut = [label for label in labels if isinstance(label, CutName)]
+    if not cut:
+        return labels
+    name = inputs.names[column] if inputs.names else column
+    given = [word for word in context.categories.get(name, ()) if word not in labels]
+    if len(given) != len(cut) or not all(map(CutName.fits, cut, given)):
+        raise ValueError(
+            f"XGBoost before 3.4 cuts short the last names of a column with accents, and has only "
+            f"{listing([label.start for label in cut])} of them for the column {name!r}. Pass the "
+            "training table as categories= (--categories in a command)."
+        )
+    return labels[: -len(cut)] + given
+
+
+def _of_categories(
+    column: int, own: Categories, inputs: Inputs, library: str, context: Context
+) -> Ladder:
+    codes, unseen = np.arange(len(own.codes)), len(own.codes) if own.has_rest else GAP
+    if own.hashed:
+        return _hashed(column, lambda hashes: own.encode(hashes).astype(int), unseen)
+    if own.labels is not None:
+        labels = _labels(column, own, inputs, context)
+        return ld.listed(column, [labels[code] for code in own.codes], codes, unseen, GAP)
+    # A cell is cut to a whole number. LightGBM cuts towards zero.
+    low = np.where((own.codes == 0) & (library == "lightgbm"), -1, np.nextafter(own.codes, -np.inf))
+    high = np.nextafter(own.codes + 1.0, -np.inf)
+    return ld.spans(column, low, high, codes, unseen, GAP)
+
+
+def _hashed(column: int, of_hashes: Callable[[Array], Array], unseen: int) -> Ladder:
+    return ld.Words(column, {}, unseen, unseen, lambda words: of_hashes(_hashes(tuple(words))))
+
+
+def _hashes(words: tuple[Any, ...]) -> Array:
+    return ctr.hash_words(pd.Series(words, dtype=object))
+
+
+def _statistics(
+    statistics: Sequence[ctr.Statistic],
+    cuts: dict[int, Array],
+    n_columns: int,
+    ladders: Ladders,
+    trees: Trees,
+) -> tuple[Statistics, ...]:
+    """CatBoost's statistics that are split, by what they are looked up by. Adds to `ladders`.
+
+    Its key is linear in its parts, so each part is a term with a factor of its own.
+    """
+    groups: dict[Any, list[int]] = {}
+    for feature in cuts:
+        own = statistics[feature - n_columns]
+        groups.setdefault((own.hashed, own.tests, own.keys.tobytes()), []).append(feature)
+    found = []
+    for index, features in enumerate(groups.values()):
+        each = [statistics[feature - n_columns] for feature in features]
+        parts = [*((column, None) for column in each[0].hashed), *each[0].tests]
+        for place, (column, against) in enumerate(parts):
+            factor = pow(int(ctr.MULTIPLIER), len(parts) - place + 1, 2**64)
+            signed = int(np.uint64(factor).astype(np.int64))
+            ladders[index, place] = _term(column, against, signed, each[0].gaps_above)
+        values = np.column_stack(
+            [
+                np.searchsorted(cuts[feature], np.append(own.values, np.float32(own.default)))
+                for feature, own in zip(features, each, strict=True)
+            ]
+        )
+        order = np.argsort(keys := each[0].keys.view(np.int64))
+        found.append(Statistics(features, len(parts), keys[order], values[np.append(order, -1)]))
+    return tuple(found)
+
+
+def _term(column: int, against: float | int | None, factor: int, gaps_above: Any) -> Ladder:
+    if against is None:
+        # No 32-bit hash is this, so a word that is not listed finds no key.
+        unseen = int((np.array([2**40 + 1]) * factor)[0])
+        return _hashed(column, lambda hashes: hashes.astype(np.int64) * factor, unseen)
+    if isinstance(against, int):
+        return _hashed(column, lambda hashes: (hashes == against) * factor, 0)
+    values = np.array([0, factor, factor * (column in gaps_above)])
+    return Ranges(column, np.array(_around(against, np.float32)[1:]), values, np.zeros(1, bool))
+
+
+def _domains(inputs: Inputs, library: str, takes_gaps: bool, context: Context) -> Ladders:
+    columns = () if takes_gaps else range(inputs.count or 0)
+    domains: Ladders = {("gap", j): ld.flat(j, ld.TAKEN, ld.REFUSED) for j in columns}
+    for column, own in inputs.categories.items():
+        if own.hashed:
+            domain = _hashed(column, lambda hashes: np.full(len(hashes), ld.TAKEN), ld.TAKEN)
+            domains[column] = replace(domain, gap=ld.REFUSED)  # type: ignore[call-arg]
+        elif own.labels is not None:
+            labels = _labels(column, own, inputs, context)
+            taken = ld.TAKEN if library == "sklearn" else ld.TAKEN_AS_CATEGORY
+            unseen = ld.REFUSED if library == "xgboost" else taken
+            domains[column] = ld.listed(column, labels, np.full(len(labels), taken), unseen, taken)
+    return domains
