@@ -42,7 +42,9 @@ def main() -> None:
     parser.add_argument("--fit", action="store_true")
     args = parser.parse_args()
     with TemporaryDirectory() as folder:
-        programs, sizes = zip(*(measure(seed, Path(folder)) for seed in range(*args.seeds)), strict=True)
+        programs, sizes = zip(
+            *(measure(seed, Path(folder)) for seed in range(*args.seeds)), strict=True
+        )
     if args.fit:
         return fit(list(programs), np.array(sizes))
     bounds = np.array([flash_bytes(program) for program in programs])

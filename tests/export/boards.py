@@ -6,8 +6,8 @@ import subprocess
 
 TARGETS = {
     "x86-64": ["gcc"],
-    "Cortex-M4": "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -mfloat-abi=hard".split(),
-    "Cortex-M4, no FPU": "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb".split(),
+    "Cortex-M4": ["arm-none-eabi-gcc", "-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard"],
+    "Cortex-M4, no FPU": ["arm-none-eabi-gcc", "-mcpu=cortex-m4", "-mthumb"],
     "AVR": ["avr-gcc", "-mmcu=atmega328p"],
 }
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]

@@ -60,7 +60,9 @@ def run_header(rows, folder, flags=(), words=b""):
     header = (folder / "model.h").read_text()
     sizes = re.search(r"N_(?:CLASSES|OUTPUTS) (\d+)", header)
     calls, tables = [_WORDS] * bool(words), []
-    for name, given, kind in re.findall(r"^   void model_(\w+)_batch\(const (\w+).*, (\w+) ", header, re.M):
+    for name, given, kind in re.findall(
+        r"^   void model_(\w+)_batch\(const (\w+).*, (\w+) ", header, re.M
+    ):
         fills = f"   void model_{name}(" in header
         row, width = "rows + i * MODEL_N_FEATURES", int(sizes[1]) if fills else 1
         one = f"model_{name}({row}, out[i])" if fills else f"*out[i] = model_{name}({row})"
@@ -68,7 +70,9 @@ def run_header(rows, folder, flags=(), words=b""):
         tables.append(np.dtype((_DTYPES[kind], (2, len(rows), width))))
         flags = [*flags, f"-DINPUT={given}"]
     source = _PROGRAM % "\n".join(calls)
-    printed = run_program(folder, source, f"-DROWS={len(rows)}", *flags, stdin=rows.tobytes() + words)
+    printed = run_program(
+        folder, source, f"-DROWS={len(rows)}", *flags, stdin=rows.tobytes() + words
+    )
     results = [None]
     for table in tables:
         batch, singly = np.frombuffer(printed[: table.itemsize], table)[0]
@@ -112,9 +116,13 @@ def run_file(path, rows):
     loaded, feed = session(path), {}
     for own in loaded.get_inputs():
         dtype = {"tensor(float)": "f4", "tensor(double)": "f8", "tensor(string)": object}[own.type]
-        cells = rows if own.name == "X" else rows[[own.name]]
+        cells = rows
+        if own.name != "X":
+            cells = rows.rename(columns=lambda c: c if isinstance(c, str) else f"x{c}")[[own.name]]
         as_text = dtype is object
-        feed[own.name] = cells.astype(object).fillna("").to_numpy() if as_text else np.asarray(cells, dtype)
+        feed[own.name] = (
+            cells.astype(object).fillna("").to_numpy() if as_text else np.asarray(cells, dtype)
+        )
     return [None, *loaded.run(None, feed)][-2:]
 
 

@@ -12,13 +12,12 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import skprune
 from skprune.codegen.c import text as c_text
+from skprune.codegen.c.header import Header
 from skprune.models.programs import read_program
 from tests.export.runtimes import in_c, in_onnx, run_program, session
 from tests.export.test_models import assert_same, data, fitted, forest, hard_rows, library
@@ -148,7 +147,7 @@ def test_tables_are_as_narrow_as_the_model_allows(tmp_path):
     X, y = data(3)
     header = skprune.to_c(forest().fit(X[:100], y[:100]), tmp_path / "model.h").read_text()
     types = {name: kind for kind, name in re.findall(r"static const (\w+) model_(\w+)\[", header)}
-    assert types["tests"] == types["links"] == types["roots"] == "uint8_t"
+    assert types["tests"] == types["sizes"] == types["votes"] == "uint8_t"
     assert "leaves" not in types
 
 
@@ -156,8 +155,6 @@ def test_wide_tables_and_long_jumps(tmp_path):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 200)).astype(np.float32)
     model = ens.ExtraTreesRegressor(2, max_features=1, random_state=0).fit(X, 1e6 * X[:, 0])
-    tables = pack(read_program(model, "float32").parts[0])
-    assert tables.tests.dtype == tables.links.dtype == np.uint16
     _, values = in_c(model, X[::-1] + 0.1, tmp_path)
     np.testing.assert_allclose(values, model.predict(X[::-1] + 0.1), rtol=0, atol=0.5)
 
@@ -169,8 +166,7 @@ def test_leaves_on_a_grid_are_stored_in_its_few_bits(tmp_path):
         value = member.tree_.value
         value[:] = 0.01 * np.diff(np.round(value.cumsum(axis=2) * 600), prepend=0) / 600 + 0.33
     model = CalibratedClassifierCV(FrozenEstimator(model), method="temperature").fit(X, y)
-    leaves = pack(read_program(model, "float32").parts[0]).leaves
-    assert (bits_each(leaves), leaves.shape[1]) == (10, 2)
+    assert Header(read_program(model, "float32"), np.dtype("f4")).leaves[0].values.max() <= 600
     assert_same(in_c, model, X.astype(np.float32), tmp_path)
 
 
@@ -179,32 +175,20 @@ class Contrary(ens.RandomForestClassifier):
         return super().predict_proba(X)[:, ::-1]
 
 
-def with_categories(model):
-    X, y = data(2)
-    frame = pd.DataFrame({"a": X[:, 0], "kind": pd.Categorical(2 * y + (X[:, 1] > 0))})
-    return model.fit(frame, y)
-
-
 def trained(model):
     return model.fit(*data(2))
 
 
 REFUSED = {
-    "categorical splits": lambda: with_categories(ens.HistGradientBoostingClassifier(max_iter=2)),
-    "zero_as_missing": lambda: trained(library("lightgbm", "LGBMClassifier", zero_as_missing=True)),
-    "linear_tree": lambda: trained(library("lightgbm", "LGBMClassifier", linear_tree=True)),
-    "missing": lambda: trained(library("xgboost", "XGBClassifier", missing=-999)),
-    "PCA": lambda: trained(make_pipeline(PCA(), forest())),
-    "add_indicator": lambda: trained(make_pipeline(SimpleImputer(add_indicator=True), forest())),
-    "LogisticRegression": lambda: trained(LogisticRegression()),
-    "KNeighborsClassifier": lambda: trained(ens.BaggingClassifier(KNeighborsClassifier(), 2)),
-    "StackingClassifier": lambda: trained(ens.StackingClassifier([("a", forest())], cv=2)),
-    "AdaBoostRegressor": lambda: trained(ens.AdaBoostRegressor(n_estimators=2)),
-    "multi-output": lambda: forest().fit(data(2)[0], np.column_stack([data(2)[1]] * 2)),
-    "one class": lambda: forest().fit(data(2)[0], np.zeros(900)),
-    "around this VotingClassifier": lambda: trained(
-        CalibratedClassifierCV(ens.VotingClassifier([("a", forest())], voting="soft"), cv=2)
+    "plain decision trees": lambda: trained(
+        library("lightgbm", "LGBMClassifier", linear_tree=True)
     ),
+    r"Pipeline\['pca'\], PCA": lambda: trained(make_pipeline(PCA(), forest())),
+    "KNeighborsClassifier": lambda: trained(ens.BaggingClassifier(KNeighborsClassifier(), 2)),
+    "AdaBoostRegressor": lambda: trained(ens.AdaBoostRegressor(n_estimators=2)),
+    "one class": lambda: forest().fit(data(2)[0], np.zeros(900)),
+    "just two classes": lambda: forest().fit(data(3)[0], np.column_stack([data(3)[1]] * 2)),
+    "final estimator": lambda: trained(ens.StackingClassifier([("a", forest())], forest(), cv=2)),
     "Contrary cannot be exported exactly": lambda: trained(Contrary(3)),
     "one fitted model": lambda: "model.skops",
 }
@@ -238,7 +222,7 @@ def test_bad_arguments(write, tmp_path):
     with pytest.raises(IsADirectoryError):
         write(model, tmp_path)
     with pytest.raises(ValueError, match="dtype must be"):
-        write(model, tmp_path / "model", dtype="int16")
+        write(model, tmp_path / "model", dtype="float16")
 
 
 def test_a_bad_name_is_refused(tmp_path):

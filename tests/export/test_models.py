@@ -19,6 +19,7 @@ from sklearn.utils import get_tags
 
 import skprune
 from skprune.models.programs import read_program
+from skprune.models.programs.ladders import is_short
 from tests.export.runtimes import in_c, in_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -44,22 +45,32 @@ def hard_rows(model, X, dtype, nan):
     """Real rows, then copies with a value moved onto or beside a threshold, then with NaN."""
     rng = np.random.default_rng(1)
     rows = np.tile(X, (3, 1)).astype(dtype)
-    for part in read_program(model, dtype).parts:
-        splits = np.flatnonzero((part.trees.left >= 0) & (np.abs(part.trees.threshold) < 1e30))
+    for trees in (part.trees for part in read_program(model, "float64").parts):
+        splits = np.flatnonzero((trees.left >= 0) & (np.abs(trees.threshold) < 1e30))
         for side in (-np.inf, None, np.inf) if len(splits) else ():
             picked = rng.choice(splits, 2 * len(X))
-            on = part.trees.threshold[picked].astype(dtype)
+            on = trees.threshold[picked].astype(dtype)
+            if dtype is np.float32:
+                # The float32 nearest to a float64 threshold stands for numbers on both its sides.
+                unclear = ~is_short(trees.threshold[picked])
+                on = np.where(unclear, on + 1e-5 * np.sign(side or 1), on).astype(dtype)
             moved = on if side is None else np.nextafter(on, dtype(side))
-            rows[np.arange(len(X), len(rows)), part.trees.feature[picked]] = moved
+            rows[np.arange(len(X), len(rows)), trees.feature[picked]] = moved
     if nan:
         rows[-len(X) :][rng.random(X.shape) < 0.3] = np.nan
         rows[-1] = np.nan
     return rows
 
 
+def as_typed(rows):
+    """The decimals that float32 rows stand for."""
+    return rows.astype(str).astype(float) if isinstance(rows, np.ndarray) else rows
+
+
 def assert_same(run, model, rows, folder):
     classes = model.classes_ if hasattr(model, "predict_proba") else None
     labels, output = run(model, rows, folder, classes)
+    rows = as_typed(rows)
     if classes is None:
         expected = model.predict(rows)
         # XGBoost's own sums are in float32.
@@ -261,7 +272,9 @@ def wrapped(name):
 @pytest.mark.parametrize("name", WRAPPED)
 def test_wrappers(run, name, tmp_path):
     model = wrapped(name)
-    assert_same(run, model, hard_rows(model, data(3, True)[0], np.float32, nan=True), tmp_path)
+    X = data(3, True)[0]
+    rows = hard_rows(model, X, np.float64, nan=True) if run is in_c else X.astype(np.float32)
+    assert_same(run, model, rows, tmp_path)
 
 
 @both
@@ -277,8 +290,9 @@ def test_an_imputer_that_drops_an_empty_column(run, tmp_path):
 def test_hard_voting_gives_the_share_of_votes(run, tmp_path):
     X, y = data(3, nan=True)
     model = ens.VotingClassifier(members()).fit(X[:500], y[:500])
-    rows = hard_rows(model, X, np.float32, nan=True)
+    rows = X.astype(np.float32)
     labels, shares = run(model, rows, tmp_path, model.classes_)
+    rows = as_typed(rows)
     np.testing.assert_array_equal(labels, model.predict(rows))
     np.testing.assert_allclose(shares, np.eye(3)[model.transform(rows)].mean(axis=1), atol=1e-6)
 

@@ -1,37 +1,69 @@
 """Write a tree model as an ONNX file or a C header."""
 
 import os
+import warnings
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import DTypeLike
 
+from skprune._base.checks import check_amounts, listing
 from skprune._base.files import atomic_path
-from skprune._base.optional import require
+from skprune._base.optional import is_from, require
+from skprune._base.typing import Array
 from skprune.codegen.c import c_header, checked_name
 from skprune.codegen.onnx_graph import onnx_bytes
+from skprune.models import adapt
 from skprune.models.programs import read_program
 from skprune.result import Result
+from skprune.trees.program import Program
 
 __all__ = ["to_c", "to_onnx"]
 
+Rounds = Literal["best", "all"] | None
 
-def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: DTypeLike = "float32") -> Path:
-    """Write a tree model, with any calibration, as an ONNX file.
 
-    The file takes one matrix, ``X``, with NaN for a missing value. A classifier gives ``label`` and
-    then ``probabilities``, a plain tensor that is within 1e-4 of the model's. A regressor gives
-    ``value``.
+def to_onnx(
+    model: Any,
+    path: str | os.PathLike[str],
+    *,
+    dtype: DTypeLike = "float32",
+    only_needed: bool = False,
+    categories: Any = None,
+    sparse: bool | None = None,
+    rounds: Rounds = None,
+) -> Path:
+    """Write a tree model, with its pipeline and its calibration, as an ONNX file.
+
+    A model of numbers takes one matrix, ``X``, with NaN for a gap. A model with text columns takes
+    one input of shape (rows, 1) for each column, by name. A classifier gives ``label`` and then
+    ``probabilities``, a plain tensor that is within 1e-4 of the model's. A regressor gives
+    ``value``. Before anything is written, what was read is compared with the model's own
+    predictions, on rows that reach all its ranges and categories.
 
     Parameters
     ----------
     model : fitted model or Result
-        A forest, bagged trees, a booster or a vote among those, alone or inside calibrators,
-        searches, skprune's estimators, and pipelines that scale, select or impute.
+        A forest, bagged trees or a booster, alone or inside pipelines, votes, linear stacks,
+        calibrators, searches and skprune's estimators.
     path : str or path
         It is written whole or not at all.
     dtype : {"float32", "float64"}
-        The type of the input. A row takes the same branches as it does in Python at this type.
+        The type of the input's numbers. A float32 stands for the decimal that it was rounded
+        from, so 0.1 takes the branches that 0.1 takes in Python.
+    only_needed : bool
+        Take only the columns that the model reads, in their order.
+    categories : table or mapping, optional
+        The training table, or each column's categories. CatBoost needs it, as it stores only
+        their hashes. A word that is not listed counts as unseen.
+    sparse : bool, optional
+        Whether XGBoost was trained on a sparse matrix, so that a zero is a gap. By default this
+        is found from the pipeline or the trees, and asked for if they leave it open.
+    rounds : {"best", "all"}, optional
+        For an XGBoost `Booster` that was trained past its best round. By default all are taken,
+        as its own `predict` does, with a warning.
 
     Returns
     -------
@@ -48,10 +80,8 @@ def to_onnx(model: Any, path: str | os.PathLike[str], *, dtype: DTypeLike = "flo
     """
     require("onnx", "onnx")
     destination = _destination(path)
-    return _write(
-        destination,
-        onnx_bytes(read_program(model.model if isinstance(model, Result) else model, dtype)),
-    )
+    program = _read(model, dtype, categories, sparse, rounds)
+    return _write(destination, onnx_bytes(program.narrowed() if only_needed else program))
 
 
 def to_c(
@@ -60,23 +90,28 @@ def to_c(
     *,
     name: str | None = None,
     dtype: DTypeLike = "float32",
+    scale: Any = None,
+    only_needed: bool = False,
+    categories: Any = None,
+    sparse: bool | None = None,
+    rounds: Rounds = None,
 ) -> Path:
-    """Write a tree model, with any calibration, as one C99 header that needs no library.
+    """Write a tree model, with its pipeline and its calibration, as one C99 header.
 
     For ``model.h``, the header has ``model_predict`` and ``model_predict_batch``. A classifier's
     also has ``model_predict_proba``, ``model_predict_proba_batch`` and ``model_label``. Its
-    probabilities are within 1e-4 of the model's.
+    probabilities are within 1e-4 of the model's. ``model_category`` turns a word into its code.
 
     Parameters
     ----------
-    model : fitted model or Result
+    model, path, only_needed, categories, sparse, rounds
         As for `to_onnx`.
-    path : str or path
-        It is written whole or not at all.
     name : str, optional
         The prefix of the header's names. By default it is made from the file's name.
-    dtype : {"float32", "float64"}
-        Whether rows are ``float`` or ``double``.
+    dtype : {"float32", "float64", "int16", "int32"}
+        The type of a row's cells. With an integer type the header has no floating point at all.
+    scale : float, array or mapping by column, optional
+        For an integer type: a cell holds its number times this. By default 1.
 
     Returns
     -------
@@ -99,12 +134,47 @@ def to_c(
     """
     destination = _destination(path)
     prefix = checked_name(name, destination)
-    return _write(
-        destination,
-        c_header(
-            read_program(model.model if isinstance(model, Result) else model, dtype), prefix
-        ).encode(),
-    )
+    whole = dtype in ("int16", "int32", np.int16, np.int32)
+    if scale is not None and not whole:
+        raise ValueError("scale is for dtype='int16' or 'int32'. Pass one, or leave scale out.")
+    program = _read(model, "float64" if whole else dtype, categories, sparse, rounds)
+    if whole:
+        program = program.in_whole_numbers(_scales(program, scale), dtype)
+    program = program.narrowed() if only_needed else program
+    return _write(destination, c_header(program, prefix, dtype).encode())
+
+
+def _read(model: Any, dtype: Any, categories: Any, sparse: bool | None, rounds: Rounds) -> Program:
+    if rounds not in ("best", "all", None):
+        raise ValueError(f"rounds must be 'best' or 'all'; got {rounds!r}.")
+    if isinstance(model, Result):
+        model, sparse = model.model, getattr(model, "sparse", None) if sparse is None else sparse
+    if is_from(model, "xgboost", "Booster") and (best := adapt(model).best_round):
+        if rounds is None:
+            warnings.warn(
+                f"All {model.num_boosted_rounds()} rounds are exported, as this Booster predicts "
+                f"with all. Early stopping found the first {best} best: pass rounds='best' "
+                "(--rounds best in a command) to export those, or rounds='all'.",
+                stacklevel=3,
+            )
+        model = model[:best] if rounds == "best" else model
+    return read_program(model, dtype, sparse=sparse, categories=categories)
+
+
+def _scales(program: Program, scale: Any) -> Array:
+    names = program.feature_names or range(program.n_features)
+    if isinstance(scale, Mapping):
+        if unknown := [name for name in scale if name not in names]:
+            raise ValueError(
+                f"scale names {listing(unknown)}, but the columns are {listing(names)}."
+            )
+        scale = [scale.get(name, 1) for name in names]
+    scale = 1 if scale is None else scale
+    given = np.full(len(names), scale) if np.ndim(scale) == 0 else scale
+    scales = check_amounts("scale", given, len(names), "column")
+    if not scales.all():
+        raise ValueError("scale must be above 0 for every column.")
+    return scales
 
 
 def _destination(path: str | os.PathLike[str]) -> Path:

@@ -225,7 +225,7 @@ class Program:
         chosen = outputs[:, min(self.positive, outputs.shape[1] - 1)] >= self.threshold
         return self.classes[np.where(chosen, self.positive, 1 - self.positive)]
 
-    def in_whole_numbers(self, scales: Array) -> Program:
+    def in_whole_numbers(self, scales: Array, dtype: Any) -> Program:
         """The same model, taking each numeric column's cells times its scale, as whole numbers."""
         is_numeric = np.array([column.categories is None for column in self.columns])
         factor = np.ones(self.parts[0].trees.n_features)
@@ -236,7 +236,16 @@ class Program:
             return nearest - (nearest / scale > limits)
 
         def part(old: Part) -> Part:
-            limits = last_within(old.trees.threshold, factor[old.trees.feature])
+            feature, threshold = old.trees.feature, old.trees.threshold
+            limits = last_within(threshold, factor[feature])
+            # A limit beyond all usual numbers only parts them from the gaps.
+            beyond = (np.abs(limits) >= np.iinfo(dtype).max) & (np.abs(threshold) < 1e30)
+            for node in np.flatnonzero(beyond & (old.trees.left >= 0))[:1]:
+                name = self.columns[feature[node]].name or int(feature[node])
+                raise ValueError(
+                    f"The column {name!r} is split at {threshold[node]:.6g}, which times its scale "
+                    f"is too large for {np.dtype(dtype)}. Use a smaller scale, or a wider dtype."
+                )
             return replace(old, trees=replace(old.trees, threshold=limits))
 
         def moved(lookup: Any) -> Any:
@@ -248,7 +257,8 @@ class Program:
         return replace(self, parts=parts, derived=derived)
 
     def narrowed(self) -> Program:
-        """The same model, taking only the columns in `features`."""
+        """The same model, taking only the columns in `features`. Unnamed ones become x0, x1..."""
+        names = self.feature_names or [f"x{index}" for index in range(self.n_features)]
         kept = self.features if len(self.features) else np.zeros(1, np.intp)
         kept_features = np.r_[kept, self.n_features : self.parts[0].trees.n_features]
         place = np.zeros(self.parts[0].trees.n_features, np.intp)
@@ -272,7 +282,7 @@ class Program:
         return replace(
             self,
             parts=tuple(map(part, self.parts)),
-            columns=tuple(self.columns[index] for index in kept),
+            columns=tuple(replace(self.columns[j], name=names[j]) for j in kept),
             derived=tuple(map(moved, self.derived)),
         )
 

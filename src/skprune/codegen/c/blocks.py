@@ -22,7 +22,8 @@ static inline void ~block(const $cell *rows, size_t n_rows, @sums *sums) {
     uint32_t list[3 * @BLOCK];
     struct { uint32_t split, leaf, n, from, count; } waiting[$most_waiting];
     size_t tree, i, top, end = 0;
-    for (i = 0; i < n_rows; i++) ~start(sums[i].$member), list[2 * @BLOCK + i] = (uint32_t)(i * $stride);
+    for (i = 0; i < n_rows; i++)
+        ~start(sums[i].$member), list[2 * @BLOCK + i] = (uint32_t)(i * $stride);
     for (tree = 0; tree < $n_trees; tree++) {
         waiting->split = (uint32_t)end, waiting->leaf = (uint32_t)(end + tree);
         waiting->n = $size, end += waiting->n;
@@ -55,20 +56,21 @@ static inline void ~block(const $cell *rows, size_t n_rows, @sums *sums) {
 
 _RANKING = """\
 /* Each cell becomes a byte: its rank among its thresholds. Then every split runs on every row,
-   parents first, and moves those that are at it. These loops are made for a compiler to vectorise. */
+   parents first, and moves those that are at it. A compiler can vectorise these loops. */
 static inline void ~block(const $cell *rows, size_t n_rows, @sums *sums) {
     uint8_t ranks[$n_lanes][@BLOCK], at[@BLOCK];
-    $cell x[@BLOCK] = {0};
+    $number x[@BLOCK] = {0};
     $total leaves[$most_leaves][$width];
     size_t lane, cut = 0, tree, split = 0, leaf = 0, i, j, k;
     for (lane = 0; lane < $n_lanes; lane++) {
         const $cell *cells = rows + $lane_cell;
         $key rank[@BLOCK];
-        for (i = 0; i < n_rows; i++) x[i] = cells[i * $stride];
+        for (i = 0; i < n_rows; i++) x[i] = $x;
         for (i = 0; i < @BLOCK; i++) rank[i] = $is_gap ? $gap_rank : 0;
         for (j = $lane_passes; j--; cut += 4) {
-            $cell $cuts;
-            for (i = 0; i < @BLOCK; i++) rank[i] += (x[i] > a) + (x[i] > b) + (x[i] > c) + (x[i] > d);
+            $number $cuts;
+            for (i = 0; i < @BLOCK; i++)
+                rank[i] += (x[i] > a) + (x[i] > b) + (x[i] > c) + (x[i] > d);
         }
         for (i = 0; i < @BLOCK; i++) ranks[lane][i] = (uint8_t)rank[i];
     }
@@ -113,10 +115,14 @@ def write_block(
     `fields` are the expressions that read the walk's tables.
     """
     fields = fields | {"member": member, "stride": str(max(1, len(cells.features)))}
-    floats = cells.in_place and cells.dtype.kind == "f"
+    # Floats compare faster than keys are made, but flags can turn the limit just below 0 into 0.
+    floats = cells.in_place and cells.dtype.kind == "f" and not (layout.keys == -1).any()
+    fields["number"] = fields["cell" if floats else "key"]
+    load = "*({})" if floats else cells.key(source, "{}")
     lane_of, rank, lanes = _lanes(layout)
     if _ranking_pays(layout, lanes):
-        _write_ranking(source, layout, cells, fields, lane_of, rank, lanes)
+        x = load.format(f"cells + i * {fields['stride']}")
+        _write_ranking(source, layout, cells, fields | {"x": x}, floats, lane_of, rank, lanes)
         return len(lanes) + 1 + 2 * cells.key_dtype.itemsize, True
     if floats:
         source.function(_NUMBER, **cells.names)
@@ -125,7 +131,7 @@ def write_block(
         return [
             "    for (i = count; i--;) {",
             "        uint32_t start = list[from + i];",
-            f"        {fields['cell']} x = cells[start];",
+            f"        {fields['number']} x = {load.format('cells + start')};",
             "        list[to + front] = list[to + front + i] = start;",
             f"        front += {to_front};",
             "    }",
@@ -133,12 +139,15 @@ def write_block(
 
     # A gap's side is at the back.
     known = "" if floats else " & (x != @GAP)"
-    lines = [f"{fields['cell']} limit = {'@number(threshold)' if floats else 'threshold'};"]
+    lines = [f"{fields['number']} limit = {'@number(threshold)' if floats else 'threshold'};"]
     if layout.by_set.any():
         in_set = "x != @GAP && (size_t)~in_set((size_t)(threshold + x)) != flip"
         lines += ["if (test & 2)", *sort(in_set), "else"]
     lines += ["if (flip)", *sort("x > limit"), "else", *sort(f"(x <= limit){known}")]
-    own, width = f"sums[list[from + i] / {fields['stride']}].{member}", layout.leaves.values.shape[1]
+    own, width = (
+        f"sums[list[from + i] / {fields['stride']}].{member}",
+        layout.leaves.values.shape[1],
+    )
     add = [
         f"{fields['total']} value[{width}] = {{0}};",
         "size_t k;",
@@ -182,13 +191,15 @@ def _write_ranking(
     layout: Layout,
     cells: Cells,
     fields: dict[str, str],
+    floats: bool,
     lane_of: Array,
     rank: Array,
     lanes: list[tuple[int, Array]],
 ) -> None:
-    floats = cells.in_place and cells.dtype.kind == "f"
     most = np.iinfo(cells.key_dtype).max
-    padded = [np.pad(cuts, (0, -len(cuts) % _CUTS_A_PASS), constant_values=most) for _, cuts in lanes]
+    padded = [
+        np.pad(cuts, (0, -len(cuts) % _CUTS_A_PASS), constant_values=most) for _, cuts in lanes
+    ]
     cuts = np.hstack(padded)
     if floats:  # the largest key is a NaN, which no number is above
         source.function(_NUMBER, **cells.names)

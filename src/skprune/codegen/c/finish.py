@@ -41,7 +41,7 @@ static inline int @highest(const $kind *score) {
 """
 
 _ODDS = """\
-/* exp(x * 2^$halvings) - 1, by doubling the argument. This is the least code that keeps six digits. */
+/* exp(x * 2^$halvings) - 1, by doubling the argument. Little code keeps six digits. */
 static inline float @expm1(float x) {
     uint8_t doublings = $halvings;
     x *= 1 + x / 2;
@@ -180,7 +180,9 @@ def real_type(program: Program) -> Any:
     """Values are floats in the end, so only a calibrator that magnifies rounding needs more."""
     steps = [*program.steps, *(step for part in program.parts for step in part.steps)]
     magnified = program.classes is not None and any(
-        8 * ROUNDING * part.reach * part.gain > part.tolerance for part in program.parts if part.steps
+        8 * ROUNDING * part.reach * part.gain > part.tolerance
+        for part in program.parts
+        if part.steps
     )
     return np.float64 if magnified or any(step.is_exacting for step in steps) else np.float32
 

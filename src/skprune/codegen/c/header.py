@@ -149,7 +149,7 @@ def flash_bytes(program: Program) -> int:
 
 
 def c_header(program: Program, name: str, dtype: Any = None) -> str:
-    """The header's text. For an integer `dtype`, the program's thresholds are whole numbers."""
+    """The header's text. For an integer `dtype`, pass a program `in_whole_numbers`."""
     whole = Header(program, np.dtype(dtype or program.input_dtype)).text()
     return re.sub("@(?=[A-Z])", f"{name.upper()}_", whole).replace("@", f"{name}_")
 

@@ -1,2 +1,3 @@
 from collections import defaultdict
+
 CODE_BYTES = defaultdict(lambda: 100)

@@ -24,8 +24,7 @@ FORMAT = 1
 _OPSETS = {"": 15, ML: 3}
 
 
-def onnx_bytes(program: Program, needed: Sequence[Any] | None = None) -> bytes:
-    """`needed` are the names or places of the columns that it reads, for the metadata."""
+def onnx_bytes(program: Program) -> bytes:
     names = input_names(program)
     graph = Graph({"X"} if names is None else set(names.values()))
     helper, cells = graph.onnx.helper, add_cells(graph, program)
@@ -38,7 +37,9 @@ def onnx_bytes(program: Program, needed: Sequence[Any] | None = None) -> bytes:
     starts = [graph.tensor("X", program.input_dtype, program.n_features)]
     if names is not None:
         is_text = {name: program.columns[at].categories is not None for at, name in names.items()}
-        starts = [graph.tensor(n, object if is_text[n] else program.input_dtype, 1) for n in is_text]
+        starts = [
+            graph.tensor(n, object if is_text[n] else program.input_dtype, 1) for n in is_text
+        ]
     model = helper.make_model_gen_version(
         helper.make_graph(graph.nodes, "skprune", starts, ends, graph.constants),
         opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
@@ -49,7 +50,7 @@ def onnx_bytes(program: Program, needed: Sequence[Any] | None = None) -> bytes:
     notes = {
         "classes": None if program.classes is None else _texts(program.classes.tolist()),
         "feature_names": program.feature_names,
-        "needed_features": program.needed if needed is None else needed,
+        "needed_features": program.needed,
     }
     texts = {key: json.dumps(value) for key, value in notes.items() if value is not None}
     helper.set_model_props(model, texts)

@@ -32,7 +32,12 @@ class Nodes:
 
 
 def add_trees(
-    graph: Graph, cells: str, dtype: Any, nodes: Nodes, leaves: tuple[Array, Array, Array], width: int
+    graph: Graph,
+    cells: str,
+    dtype: Any,
+    nodes: Nodes,
+    leaves: tuple[Array, Array, Array],
+    width: int,
 ) -> str:
     """`leaves` are a node, an output and a weight for each number that a leaf adds."""
     leaf, target, weight = leaves
@@ -43,9 +48,17 @@ def add_trees(
         )
     splits, first = nodes.true >= 0, np.searchsorted(nodes.tree, nodes.tree)
     own = np.arange(len(first)) - first
-    limits: dict[str, Any] = {"nodes_values": nodes.value}
+    # A runtime may take a subnormal limit for 0, so that test is strict. One mode is faster.
+    value, ordered = nodes.value.astype(dtype), splits & ~nodes.equal
+    strict = ordered & (value == -np.finfo(dtype).smallest_subnormal)
+    if strict.any() and not np.isin(value[ordered], (0, np.inf)).any():
+        strict = ordered
+    with np.errstate(all="ignore"):
+        value = np.where(strict, np.nextafter(value, dtype(np.inf)), value)
+    limits: dict[str, Any] = {"nodes_values": value}
     if dtype is np.float64:
-        limits = {"nodes_values_as_tensor": graph.onnx.numpy_helper.from_array(nodes.value)}
+        limits = {"nodes_values_as_tensor": graph.onnx.numpy_helper.from_array(value)}
+    modes = [b"BRANCH_LT", b"BRANCH_LEQ", b"BRANCH_EQ"]
     return graph.add(
         "TreeEnsembleRegressor",
         cells,
@@ -53,7 +66,7 @@ def add_trees(
         n_targets=width,
         nodes_treeids=nodes.tree,
         nodes_nodeids=own,
-        nodes_modes=np.where(splits, np.where(nodes.equal, b"BRANCH_EQ", b"BRANCH_LEQ"), b"LEAF"),
+        nodes_modes=np.select([strict, ordered, splits], modes, b"LEAF"),
         nodes_featureids=np.where(splits, nodes.column, 0),
         nodes_truenodeids=np.where(splits, nodes.true - first, 0),
         nodes_falsenodeids=np.where(splits, nodes.false - first, 0),
@@ -67,11 +80,11 @@ def add_trees(
 
 
 def add_scores(graph: Graph, part: Part, cells: str, place: Array, shift: Array, real: Any) -> str:
-    """The sum of a part's leaves. Feature j is in column ``place[j]``, and `shift` is added to it."""
+    """The sum of a part's leaves. `place` and `shift` are those of `Cells`."""
     trees, layers = part.trees, _exact_layers(part)
     weights, leaf_width = np.hstack(layers), trees.value.shape[1]
     stored = weights != 0
-    stored[:, 0] |= (trees.left < 0) & ~stored.any(axis=1)  # Runtimes expect a weight at every leaf.
+    stored[:, 0] |= (trees.left < 0) & ~stored.any(axis=1)  # every leaf needs a weight
     leaf, at = np.nonzero(stored)
     target = at // leaf_width * part.width + trees.column[part.tree_of[leaf]] + at % leaf_width
     nodes, moved = _chained(part, shift)

@@ -30,7 +30,7 @@ _MOST_SET_BITS = 2048
 
 @dataclass(frozen=True, eq=False)
 class Raw:
-    """All that is known of one raw column: its ladders, its domains, and its words if it is text."""
+    """One raw column's ladders, its domains, and its words if it is text."""
 
     ladders: list[Any]
     domains: list[Any]
@@ -90,10 +90,8 @@ def raw_columns(
     return replace(draft, pieces=tuple(pieces)), raw
 
 
-def assemble(
-    draft: Draft, raw: list[Raw], names: Sequence[str | None], dtype: Any, decimals: bool
-) -> Program:
-    assembler = _Assembler(raw, dtype, decimals)
+def assemble(draft: Draft, raw: list[Raw], names: Sequence[str | None], dtype: Any) -> Program:
+    assembler = _Assembler(raw, dtype)
     columns = tuple(map(assembler.column, range(len(raw)), names))
     parts = [assembler.part(piece) for piece in draft.pieces]
     sizes = np.array(assembler.n_categories, np.intp)
@@ -124,8 +122,8 @@ def _fewest(parts: list[Part]) -> tuple[Part, ...]:
 
 
 class _Assembler:
-    def __init__(self, raw: list[Raw], dtype: Any, decimals: bool) -> None:
-        self.raw, self.dtype, self.decimals = raw, dtype, decimals
+    def __init__(self, raw: list[Raw], dtype: Any) -> None:
+        self.raw, self.dtype = raw, dtype
         self.derived: list[Bins | Combination] = []
         self.n_categories = [0 if own.words is None else len(own.words) + 1 for own in raw]
         self._features: dict[Any, int] = {}
@@ -139,9 +137,10 @@ class _Assembler:
             return Column(name, words, not raw.takes_gaps, allowed)
         for domain in raw.domains:
             points = domain.edges[1:][np.nextafter(domain.edges[:-1], np.inf) == domain.edges[1:]]
-            if len(np.unique(points.astype(self.dtype))) < len(points) or (
-                (points % 1 == 0) & (points.astype(self.dtype) != points)
-            ).any():
+            if (
+                len(np.unique(points.astype(self.dtype))) < len(points)
+                or ((points % 1 == 0) & (points.astype(self.dtype) != points)).any()
+            ):
                 raise ValueError(
                     f"The column {index if name is None else name!r} has categories, such as "
                     f"{points[-1]:.15g}, that float32 cannot tell apart. Use dtype='float64'."
@@ -153,14 +152,15 @@ class _Assembler:
         dropped = bool(raw.domains) and all(own.gap == ld.DROPPED for own in raw.domains)
         return Column(name, None, not raw.takes_gaps, allowed, dropped and not raw.ladders)
 
-    def bins(self, ladder: Any) -> Bins:
+    def bins(self, ladder: Any, piece: Piece) -> Bins:
         """The ladder on the cells that the program takes, with no range that holds none."""
         words = self.raw[ladder.column].words
         if words is not None:
             other = ladder.unseen if isinstance(ladder, Words) else ladder.values[0]
             values = np.r_[ld.values_at(ladder, np.array(words, object)), other, ladder.gap]
             return Bins(ladder.column, np.arange(len(words), dtype=np.float64), values)
-        edges, first = np.unique(ld.rounded_edges(ladder, self.dtype, self.decimals), True)
+        decimals = piece.arithmetic == "unknown"
+        edges, first = np.unique(ld.rounded_edges(ladder, self.dtype, decimals), True)
         return _simplest(Bins(ladder.column, edges, ladder.values[np.r_[first, -2, -1]]))
 
     def feature(self, lookup: Bins | Combination) -> int:
@@ -177,7 +177,7 @@ class _Assembler:
         new = _Splits(old)
         looked_up = {}
         for index, own in enumerate(piece.statistics):
-            terms = tuple(self.bins(piece.ladders[index, term]) for term in range(own.n_terms))
+            terms = tuple(self.bins(piece.ladders[index, at], piece) for at in range(own.n_terms))
             first = self.feature(Combination(terms, own.keys, own.values))
             looked_up |= {feature: first + at for at, feature in enumerate(own.features)}
         by_sets = defaultdict(list)
@@ -185,7 +185,7 @@ class _Assembler:
             if feature in looked_up:
                 new.feature[nodes] = looked_up[feature]
                 continue
-            bins = self.bins(piece.ladders[feature])
+            bins = self.bins(piece.ladders[feature], piece)
             is_text = self.raw[bins.column].words is not None
             on_set = old.category_set[nodes] >= 0
             n_tests = len(np.unique(old.threshold[nodes]))

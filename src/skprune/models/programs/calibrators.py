@@ -133,7 +133,9 @@ def _near_even(draft: Draft, beta: float) -> Draft | None:
         link = LOGISTIC, COMPLEMENT  # type: ignore[assignment]
     series = [Step("polynomial", (np.r_[terms[::-1], 0],))] * bool(terms[1:].any())
     scores = draft.with_parts([replace(part, steps=())])
-    return scores.then(scale * n_classes, affine(scale * n_classes, -scale, part.width), *series, *link)
+    return scores.then(
+        scale * n_classes, affine(scale * n_classes, -scale, part.width), *series, *link
+    )
 
 
 def _in_float32(trees: Trees) -> Trees:

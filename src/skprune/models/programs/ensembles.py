@@ -59,7 +59,9 @@ def of_trees(
     library: str = "sklearn",
     takes_gaps: bool = True,
     statistics: Sequence[ctr.Statistic] = (),
+    gaps_left: Any = (),
 ) -> Draft:
+    """CatBoost's `statistics` are further features, and rest on where each column's gaps go."""
     if not np.isfinite(trees.value[trees.left < 0]).all():
         raise ValueError(f"{context.at} has leaves that are not finite, which cannot be exported.")
     n_columns, is_split = trees.n_features - len(statistics), trees.left >= 0
@@ -68,7 +70,7 @@ def of_trees(
     if arithmetic == "unknown" and trees.input_dtype is np.float64:
         telling = trees.threshold[plain & (np.abs(trees.threshold) < 1e30)]
         arithmetic = "single" if ld.is_short(telling).all() else arithmetic
-    sparse = library == "xgboost" and _was_sparse(trees, plain, context)
+    sparse = library == "xgboost" and _was_sparse(trees, plain, inputs, context)
     trees = _merged(trees)
     is_split, ladders, threshold = trees.left >= 0, {}, trees.threshold.copy()
     widened = forms.for_dtype(trees, np.float64).threshold
@@ -82,14 +84,14 @@ def of_trees(
         else:
             edges, threshold[nodes] = np.unique(widened[nodes], return_inverse=True)
             # XGBoost's thresholds are cells of training, which go right.
-            above = np.full(len(edges), library == "xgboost")
+            above = np.full(len(edges), ld.ABOVE_IN_FLOAT32 * (library == "xgboost"))
             ladders[feature] = Ranges(feature, edges, np.r_[: len(edges) + 1, GAP], above)
     blanks = [inputs.stand_in] * (not np.isnan(inputs.stand_in)) + [0.0] * sparse
     for feature, ladder in ladders.items():
         for blank in blanks if isinstance(ladder, Ranges) else ():
             if library == "xgboost" or feature not in inputs.categories:
                 ladders[feature] = ladders[feature].with_value(*_around(blank, inputs.dtype), GAP)
-    groups = _statistics(statistics, looked_up, n_columns, ladders, trees)
+    groups = _statistics(statistics, looked_up, n_columns, ladders, gaps_left)
     part = Part(replace(trees, threshold=threshold), (), 1.0)
     domains = _domains(inputs, library, takes_gaps, context)
     piece = Piece(part, ladders, arithmetic, groups)
@@ -163,13 +165,13 @@ def _around(number: float, dtype: Any) -> tuple[float, float]:
     return float(np.nextafter(low, np.inf)), float(np.nextafter(high, -np.inf))
 
 
-def _was_sparse(trees: Trees, plain: Array, context: Context) -> bool:
+def _was_sparse(trees: Trees, plain: Array, inputs: Inputs, context: Context) -> bool:
     """Whether XGBoost took zeros for gaps, as it does the cells that a sparse matrix leaves out.
 
     Its file does not say. A column of ones and gaps has only splits beyond all cells. Columns with
     many gaps send them both ways, where XGBoost otherwise sends them all one way.
     """
-    if context.sparse is not None or not plain.any():
+    if context.sparse is not None or inputs.categories or not plain.any():
         return bool(context.sparse)
     beyond, gapped, both_ways = [], [], []
     for _, nodes in by_feature(trees):
@@ -181,7 +183,8 @@ def _was_sparse(trees: Trees, plain: Array, context: Context) -> bool:
         gapped += [is_beyond.any() or both_ways[-1]] * int(is_beyond.any() or len(nodes) > 3)
     if all(beyond):
         return True
-    positive = trees.threshold[plain].min() > -2e-5
+    # Names nearly always come from a frame, whose gaps are NaN.
+    positive = inputs.names is None and trees.threshold[plain].min() > -2e-5
     if sum(beyond) > 1 or (positive and gapped and np.mean(gapped) > 0.75):
         raise ValueError(
             f"{context.at} had gaps in most of its columns, as when XGBoost is trained on a sparse "
@@ -236,7 +239,7 @@ def _statistics(
     cuts: dict[int, Array],
     n_columns: int,
     ladders: Ladders,
-    trees: Trees,
+    gaps_left: Array,
 ) -> tuple[Statistics, ...]:
     """CatBoost's statistics that are split, by what they are looked up by. Adds to `ladders`.
 
@@ -253,7 +256,7 @@ def _statistics(
         for place, (column, against) in enumerate(parts):
             factor = pow(int(ctr.MULTIPLIER), len(parts) - place + 1, 2**64)
             signed = int(np.uint64(factor).astype(np.int64))
-            ladders[index, place] = _term(column, against, signed, each[0].gaps_above)
+            ladders[index, place] = _term(column, against, signed, gaps_left[column])
         values = np.column_stack(
             [
                 np.searchsorted(cuts[feature], np.append(own.values, np.float32(own.default)))
@@ -265,14 +268,14 @@ def _statistics(
     return tuple(found)
 
 
-def _term(column: int, against: float | int | None, factor: int, gaps_above: Any) -> Ladder:
+def _term(column: int, against: float | int | None, factor: int, gaps_left: bool) -> Ladder:
     if against is None:
         # No 32-bit hash is this, so a word that is not listed finds no key.
         unseen = int((np.array([2**40 + 1]) * factor)[0])
         return _hashed(column, lambda hashes: hashes.astype(np.int64) * factor, unseen)
     if isinstance(against, int):
         return _hashed(column, lambda hashes: (hashes == against) * factor, 0)
-    values = np.array([0, factor, factor * (column in gaps_above)])
+    values = np.array([0, factor, factor * (not gaps_left)])
     return Ranges(column, np.array(_around(against, np.float32)[1:]), values, np.zeros(1, bool))
 
 

@@ -51,13 +51,16 @@ def read(model: Any, context: Context, decision: bool) -> Draft:
         ) from error
     library = next((own for own in _BOOSTERS if _is_of(model, own)), "sklearn")
     if library == "lightgbm" and adapter.inputs.obstacle:
-        raise ValueError(f"{adapter.inputs.obstacle} Train it on unordered categories to export it.")
+        raise ValueError(
+            f"{adapter.inputs.obstacle} Train it on unordered categories to export it."
+        )
     classes = _classes(model, adapter, context)
     if classes is not None and classes.shape == (2,) and not isinstance(model, IsolationForest):
         trees = one_score(trees)
     takes_gaps = library != "sklearn" or get_tags(model).input_tags.allow_nan
     statistics = getattr(adapter, "statistics", ())
-    draft = of_trees(trees, adapter.inputs, context, library, takes_gaps, statistics)
+    gaps_left = adapter.columns.missing_left() if statistics else ()  # type: ignore[attr-defined]
+    draft = of_trees(trees, adapter.inputs, context, library, takes_gaps, statistics, gaps_left)
     draft = replace(draft, classes=classes)
     if isinstance(model, IsolationForest):
         return replace(draft.then(1, EXP, affine(-1, -model.offset_, 1)), threshold=0.0)
@@ -89,8 +92,8 @@ def yes_or_no(classes: Sequence[Any], context: Context) -> Array:
     """Several targets' labels, of shape (targets, 2)."""
     if any(len(own) != 2 for own in classes):
         raise ValueError(
-            f"{context.at} has several targets, and one has other than two classes, which cannot "
-            "be exported. Train a model for each target."
+            f"{context.at} has several targets, and one does not have just two classes, which "
+            "cannot be exported. Train a model for each target."
         )
     return np.array(classes)
 

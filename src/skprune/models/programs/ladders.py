@@ -20,13 +20,15 @@ from skprune._base.typing import Array
 GAP = -1
 #: The values of a domain, which is a ladder that says what a model takes in a column.
 REFUSED, TAKEN, TAKEN_AS_CATEGORY, DROPPED = range(4)
+ABOVE_IN_FLOAT32 = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Ranges:
     """A ladder on numbers. Its `edges` and `values` are as those of `Bins`.
 
-    `above` marks the edges for which training's cells lay just above, and not on them.
+    `above` marks the edges for which training's cells lay just above, and not on them. It is
+    `ABOVE_IN_FLOAT32` where they did so after rounding, as for XGBoost, and else 1 or 0.
     """
 
     column: int
@@ -156,21 +158,23 @@ def is_short(numbers: Array) -> Array:
 
 
 def rounded_edges(ladder: Ranges, dtype: Any, decimals: bool) -> Array:
-    """The edges for cells of `dtype`. None is subnormal, as a processor may be set to drop those.
+    """The edges for cells of `dtype`.
+
+    A processor may be set to take subnormal numbers for 0. So the only such edge is the one just
+    below 0, which a writer can test in another way.
 
     One float32 stands for numbers on both sides of an edge. With `decimals`, it goes where the
-    short decimal that it prints as goes, or else where training's cells went. An edge that was
-    itself made from float32 cells needs neither.
+    short decimal that it prints as goes, or else where training's cells went.
     """
     edges = ladder.edges
     nearest = edges.astype(dtype)
     left = nearest <= edges
     if decimals and dtype is np.float32:
-        open_ = np.flatnonzero(~is_short(edges) & np.isfinite(nearest))
-        decimal = np.array([float(f"{number:.7g}") for number in nearest[open_].tolist()])
-        prints = decimal.astype(dtype) == nearest[open_]
-        left[open_] = np.where(prints, decimal <= edges[open_], ~ladder.above[open_])
+        decimal = np.array([float(f"{number:.7g}") for number in nearest.tolist()])
+        left = np.where(is_short(edges) | np.isinf(nearest), left, ladder.above == 0)
+        left = np.where(decimal.astype(dtype) == nearest, decimal <= edges, left)
     rounded = np.where(left, nearest, np.nextafter(nearest, dtype(-np.inf)))
-    tiny = np.finfo(dtype).tiny
-    rounded = np.where(np.abs(rounded) < tiny, np.where(rounded < 0, -tiny, 0), rounded)
+    info = np.finfo(dtype)
+    near_zero = np.where(rounded < 0, -info.smallest_subnormal, 0)
+    rounded = np.where(np.abs(rounded) < info.tiny, near_zero, rounded)
     return np.maximum.accumulate(rounded.astype(np.float64))

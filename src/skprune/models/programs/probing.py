@@ -58,10 +58,10 @@ def _samples(raw: Raw) -> Array:
     wide = high - low > np.maximum(1e-5 * np.maximum(np.abs(low), np.abs(high)), 1e-9 * spread)
     step = max(1e-3 * spread, 1e-3)
     outer = edges[0] - step, edges[-1] + step
-    cells = np.r_[((low + high) / 2)[wide], high[np.nextafter(low, np.inf) == high], outer]
+    points = (own[1:][np.nextafter(own[:-1], np.inf) == own[1:]] for own in ranges)
+    cells = np.hstack([((low + high) / 2)[wide], np.unique(np.hstack(list(points))), outer])
     cells = np.where(np.abs(cells) < 1e-30, 0, cells)
-    if any(own.gap == ld.REFUSED and len(own.edges) for own in raw.domains):
-        cells = np.r_[cells[cells % 1 == 0], cells.round()] if raw.whole else cells
+    cells = cells.round() if raw.whole else cells
     return cells[raw.takes(cells)]
 
 

@@ -12,9 +12,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import config_context
+from sklearn import config_context, multioutput
 from sklearn import ensemble as ens
-from sklearn import multioutput
 from sklearn import preprocessing as pre
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
@@ -63,7 +62,7 @@ def read_program(
     categories : table or mapping, optional
         The categories of each column, for a model that does not store their names.
     checked : bool
-        Whether to compare the program with the model's own predictions, and refuse one that differs.
+        Whether to refuse a program that differs from the model's own predictions.
     """
     if dtype is None or dtype not in ("float32", "float64", np.float32, np.float64):
         raise ValueError(f"dtype must be 'float32' or 'float64'; got {dtype!r}.")
@@ -80,7 +79,7 @@ def read_program(
             draft = replace(draft.as_values(), threshold=None)
         names = _names(_held(model)) or [None] * draft.n_columns
         draft, raw = raw_columns(draft, names, words)
-        program = assemble(draft, raw, names, dtype, decimals)
+        program = assemble(draft, raw, names, dtype)
         if checked:
             check(program, _held(model), raw, method, draft.sparse)
     return program

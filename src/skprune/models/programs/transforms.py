@@ -224,12 +224,15 @@ def _rising_step(step: Any, width: int, is_sparse: bool, at: str) -> Transform:
 
 def _on_numbers(ladder: Any, at: str) -> Ranges:
     if not isinstance(ladder, Ranges):
-        raise ValueError(f"The step {at} computes categories of CatBoost, which cannot be exported.")
+        raise ValueError(f"{at} computes CatBoost's categories, which cannot be exported.")
     return ladder
 
 
 def _before_rising(
-    ladders: dict[Any, Ranges], function: Callable[[Array], Array], width: int, arithmetic: Arithmetic
+    ladders: dict[Any, Ranges],
+    function: Callable[[Array], Array],
+    width: int,
+    arithmetic: Arithmetic,
 ) -> Ladders:
     """Bisect for every edge at once. `function` may give NaN below some number, as a root does."""
     if not ladders:
@@ -238,7 +241,10 @@ def _before_rising(
     # That number is found as one more edge: the last whose image is not above minus infinity.
     ladders = {
         key: Ranges(
-            own.column, np.r_[-np.inf, own.edges], np.r_[own.gap, own.values], np.r_[False, own.above]
+            own.column,
+            np.r_[-np.inf, own.edges],
+            np.r_[own.gap, own.values],
+            np.r_[False, own.above],
         )
         if undefined[own.column]
         else own
@@ -246,7 +252,7 @@ def _before_rising(
     }
     sizes = [len(own.edges) for own in ladders.values()]
     column = np.repeat([own.column for own in ladders.values()], sizes)
-    above = np.hstack([own.above for own in ladders.values()])
+    above = np.hstack([own.above for own in ladders.values()]) == ld.ABOVE_IN_FLOAT32
     # Each edge gets a cell of its own, in its column.
     cells = pd.Series(column).groupby(column).cumcount().to_numpy(), column
     shape, largest = (cells[0].max(initial=0) + 1, width), np.finfo(np.float32).max
