@@ -76,9 +76,10 @@ def run(args: argparse.Namespace) -> int:
 def _categories(path: str, model: Any) -> Any:
     """The table's columns, spelled as they are in the file."""
     from skprune.io.columns import Columns
+    from skprune.io.model_files import model_in
     from skprune.models import inputs_of
 
-    inputs = inputs_of(model)
+    inputs = inputs_of(model_in(model))
     if inputs.names is None:  # they are then the table's first columns
         table = Columns.read(path).table
         return table.set_axis(range(table.shape[1]), axis=1)

@@ -144,7 +144,7 @@ def flash_bytes(program: Program) -> int:
     and names, and the compiler's own floating-point routines, which a class's index seldom needs.
     """
     source = Header(program, np.dtype(program.input_dtype)).source
-    code = sum(CODE_BYTES[piece] * count for piece, count in source.pieces.items())
+    code = sum(CODE_BYTES.get(piece, 0) * count for piece, count in source.pieces.items())
     return code + source.table_bytes
 
 
