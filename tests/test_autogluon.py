@@ -55,7 +55,8 @@ def mixed(predictor, result, X):
 @pytest.fixture(scope="module")
 def stacked(tmp_path_factory):
     options = {"num_stack_levels": 1, "dynamic_stacking": False} | BAGGED
-    predictor = fit(tmp_path_factory.mktemp("stack"), table("binary", 600, 0), **options)
+    settings = {"positive_class": "buy"}  # which sorts first
+    predictor = fit(tmp_path_factory.mktemp("stack"), table("binary", 600, 0), settings, **options)
     predictor.set_model_best("WeightedEnsemble_L3")
     predictor.set_decision_threshold(0.3)
     return predictor
@@ -111,6 +112,18 @@ def test_a_report_compares_the_two_predictors(stacked):
     report = result.report(test, test["label"])
     error = 1 - result.model.evaluate(test)["accuracy"]
     assert f"{error:.2%}" in repr(report)
+    assert report.after.n_bytes < report.before.n_bytes
+
+
+def test_compress_keeps_labels_and_threshold_and_never_reads_the_label(stacked):
+    train, test = table("binary", 600, 0), table("binary", 1000, 1)
+    small = skprune.compress(stacked, train, into="lightgbm", max_nodes=300).model
+    rows = test.drop(columns="label")
+    assert np.mean(small.predict(rows) == stacked.predict(rows)) > 0.93
+    theirs = stacked.predict_proba(rows)[small.classes_].to_numpy()
+    assert np.abs(small.predict_proba(rows) - theirs).mean() < 0.06
+    positive = small.predict_proba(rows)[:, list(small.classes_).index(stacked.positive_class)]
+    np.testing.assert_array_equal(small.predict(rows) == stacked.positive_class, positive >= 0.3)
 
 
 def test_what_cannot_be_done_is_refused(stacked):

@@ -1,4 +1,4 @@
-"""Read the models of AutoGluon's `TabularPredictor`, and write one that holds only some."""
+"""AutoGluon's `TabularPredictor`: ask it, read its models, and write one that holds only some."""
 
 from __future__ import annotations
 
@@ -13,11 +13,13 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 from scipy import optimize, special
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.model_selection import FixedThresholdClassifier
 
 from skprune._base.optional import is_from
 from skprune._base.typing import Array
@@ -30,6 +32,73 @@ _TIMED_ROWS, _TIMINGS = 1000, 3
 
 def is_predictor(model: Any) -> bool:
     return is_from(model, "autogluon.tabular", "TabularPredictor")
+
+
+def as_estimator(model: Any) -> Any:
+    """A predictor as a scikit-learn model, with its decision threshold. Anything else as it is."""
+    if not is_predictor(model):
+        return model
+    _check_fitted(model)
+    estimator = (PredictorClassifier if model.can_predict_proba else PredictorRegressor)(model)
+    if model.decision_threshold in (None, 0.5):
+        return estimator
+    return FixedThresholdClassifier(
+        estimator,
+        threshold=model.decision_threshold,
+        pos_label=model.positive_class,
+        response_method="predict_proba",
+    )
+
+
+class _Estimator(BaseEstimator):
+    """It takes just the predictor's features, so a frame may hold the label too."""
+
+    def __init__(self, predictor: Any) -> None:
+        self.predictor = predictor
+        self.feature_names_in_ = np.array(list(map(str, predictor.original_features)), object)
+        self.n_features_in_ = len(self.feature_names_in_)
+
+    def fit(self, X: Any, y: Any) -> NoReturn:
+        raise TypeError("An AutoGluon predictor is fitted only once.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With the models, so that its size is theirs."""
+        return vars(self) | dict.fromkeys(["predictor", "_loaded"], self._loaded)
+
+    @cached_property
+    def _loaded(self) -> Any:
+        """A copy with its models in memory. The original would read them again for each call."""
+        loaded = deepcopy(self.predictor)
+        with _quiet():
+            loaded.unpersist()
+            loaded.persist()
+        return loaded
+
+    def _frame(self, X: Any) -> pd.DataFrame:
+        X = pd.DataFrame(by_name(as_pandas(X), self.feature_names_in_.tolist()))
+        if X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {X.shape[1]} columns, but the predictor takes {self.n_features_in_}."
+            )
+        return X.set_axis(self.predictor.original_features, axis=1).reset_index(drop=True)
+
+    def predict(self, X: Any) -> Array:
+        return np.asarray(self._loaded.predict(self._frame(X)))
+
+
+class PredictorRegressor(RegressorMixin, _Estimator):
+    pass
+
+
+class PredictorClassifier(ClassifierMixin, _Estimator):
+    @property
+    def classes_(self) -> Array:
+        """Sorted, whereas AutoGluon puts the positive class last."""
+        return np.sort(self.predictor.class_labels)
+
+    def predict_proba(self, X: Any) -> Array:
+        order = np.argsort(self.predictor.class_labels)
+        return self._loaded.predict_proba(self._frame(X)).to_numpy(np.float64)[:, order]
 
 
 class Stack:
@@ -238,9 +307,13 @@ class Stack:
         return self._trainer.load_model(self._best).temperature_scalar
 
 
-def _check(predictor: Any) -> None:
+def _check_fitted(predictor: Any) -> None:
     if not predictor.is_fit:
         raise ValueError("This TabularPredictor is not fitted. Call its fit first.")
+
+
+def _check(predictor: Any) -> None:
+    _check_fitted(predictor)
     if predictor.problem_type not in ("binary", "multiclass", "regression"):
         raise ValueError(
             f"This TabularPredictor's problem_type is {predictor.problem_type!r}, but prune takes "

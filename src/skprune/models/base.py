@@ -18,6 +18,7 @@ from skprune.data.rows import count_rows, take_rows
 from skprune.data.target import Target
 from skprune.losses.links import apply_link
 from skprune.models import constraints, training
+from skprune.models.autogluon import as_estimator
 from skprune.models.inputs import Inputs, by_name, sklearn_inputs
 from skprune.objectives import Objective
 from skprune.trees.flat import Trees
@@ -277,5 +278,5 @@ class _ByteCounter:
 def pickled_size(model: Any) -> int:
     """The length of ``pickle.dumps(model)``, without holding it in memory."""
     counter = _ByteCounter()
-    pickle.dump(model, counter)
+    pickle.dump(as_estimator(model), counter)
     return counter.size

@@ -13,6 +13,7 @@ from sklearn.ensemble import IsolationForest
 from skprune._base.optional import is_from
 from skprune._base.typing import Array
 from skprune.data.rows import count_rows
+from skprune.models.autogluon import as_estimator
 from skprune.models.base import Adapter, label_shares
 from skprune.models.boosters.xgboost import as_wrapper
 from skprune.models.inputs import by_name, names_of
@@ -39,7 +40,7 @@ class Predictor:
     """
 
     def __init__(self, model: Any) -> None:
-        model = opened(model)
+        model = as_estimator(opened(model))
         if not isinstance(model, list | tuple) and not any(
             callable(getattr(model, method, None)) for method in ("predict", "predict_proba")
         ):

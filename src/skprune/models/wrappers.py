@@ -22,6 +22,7 @@ from skprune.data.pool import Pool
 from skprune.data.rows import count_rows, take_rows
 from skprune.data.target import Target
 from skprune.models import calibration, decisions, isolation, training
+from skprune.models.autogluon import as_estimator, is_predictor
 from skprune.models.base import Adapter, Overlap
 from skprune.models.inputs import by_name, names_of
 from skprune.models.onnx_model import opened
@@ -206,6 +207,8 @@ def unwrap(model: Any) -> Unwrapped:
         layer, inside = copy(model), unwrap(model.regressor_)
     elif _is_search(model):
         layer, inside = copy(model), unwrap(_best_of(model))
+    elif is_predictor(model):
+        return unwrap(as_estimator(model))
     elif hasattr(model, "_native_model"):
         return unwrap(model._native_model())
     else:
