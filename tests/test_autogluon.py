@@ -112,7 +112,7 @@ def test_a_report_compares_the_two_predictors(stacked):
     report = result.report(test, test["label"])
     error = 1 - result.model.evaluate(test)["accuracy"]
     assert f"{error:.2%}" in repr(report)
-    assert report.after.n_bytes < report.before.n_bytes
+    assert report.after.bytes < report.before.bytes
 
 
 def test_compress_keeps_labels_and_threshold_and_never_reads_the_label(stacked):

@@ -27,6 +27,7 @@ from skprune._base.skops_files import UntrustedModelError, from_skops, to_skops
 from skprune.io._formats import PICKLE_SUFFIXES, format_in, plain_bytes, refusal
 from skprune.io._versions import check_xgboost, other_scikit_learn, release
 from skprune.models import OnnxModel
+from skprune.models.boosters.lightgbm import loadable
 
 _XGBOOST_WRAPPERS = {
     "classifier": "XGBClassifier",
@@ -184,8 +185,7 @@ def _load_lightgbm(file: Path) -> Any:
     ended = re.search(r"\n(end of trees|feature importances:)", text)
     if not ended or ("\nparameters:" in text and "\nend of parameters" not in text):
         raise ValueError("it is cut short.")
-    # Sizes that are wrong, as after a change of line ends, make LightGBM abort the process.
-    return _library("lightgbm").Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text, count=1))
+    return _library("lightgbm").Booster(model_str=loadable(text))
 
 
 def _save_lightgbm(model: Any, file: Path) -> None:
