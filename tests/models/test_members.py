@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
 from sklearn import config_context, ensemble
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, PoissonRegressor, Ridge, RidgeClassifier
@@ -19,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from skprune import prune
 from skprune.data.target import Target
-from skprune.models import adapt
+from skprune.models import adapt, monotone_of
 from skprune.models.members import was_trained_on
 from tests.models.cases import Case
 from tests.models.family_cases import forest, trees
@@ -246,3 +247,19 @@ def test_cut_trees_go_back_into_their_ensemble(family, rare):
     small = adapter.write_trees(stumps)
     assert_allclose(small.predict_proba(X), stumps.raw(stumps.apply(X)))
     assert [tree.tree_.node_count for tree in small.estimators_] == [3, 3]
+
+
+def test_a_mean_of_models_is_monotone_where_all_of_them_are():
+    rows = np.random.default_rng(0).normal(size=(90, 3))
+    y = rows[:, 0] > rows[:, 1]
+
+    def booster(*directions):
+        return ensemble.HistGradientBoostingClassifier(max_iter=2, monotonic_cst=directions or None)
+
+    folds = CalibratedClassifierCV(booster(1, -1, 0), cv=2).fit(rows, y)
+    assert monotone_of(folds).tolist() == [1, -1, 0]
+    assert monotone_of([folds, booster(1, 1, 1).fit(rows, y)]).tolist() == [1, 0, 0]
+    assert monotone_of([folds, booster().fit(rows, y)]) is None
+    piped = CalibratedClassifierCV(make_pipeline(StandardScaler(), booster(1, 0, 0)), cv=2)
+    with pytest.raises(ValueError, match="monotone in the output of their own pipelines"):
+        monotone_of(piped.fit(rows, y))

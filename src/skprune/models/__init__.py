@@ -14,7 +14,7 @@ from skprune.models.fresh import KINDS, check_into, holds_of, into, labels_into
 from skprune.models.imbalanced import BalancedBaggingAdapter, BalancedForestAdapter, RUSBoostAdapter
 from skprune.models.inputs import Categories, Inputs, names_of
 from skprune.models.isolation import IsolationAdapter
-from skprune.models.members import count_nodes
+from skprune.models.members import count_nodes, monotone_of
 from skprune.models.onnx_model import OnnxModel, opened
 from skprune.models.per_target import PerTarget, per_target
 from skprune.models.predictor import Predictor
@@ -65,6 +65,7 @@ __all__ = [
     "inputs_of",
     "into",
     "labels_into",
+    "monotone_of",
     "names_of",
     "opened",
     "per_target",

@@ -20,7 +20,7 @@ def booster_inputs(model: Any) -> Inputs | None:
         return adapt(model).inputs
     except ValueError:  # it has no trees that can be read, but it still predicts
         names = stored_names(model)
-        return Inputs(names, getattr(model, "n_features_in_", names and len(names)))
+        return Inputs(names, getattr(model, "n_features_in_", len(names) if names else None))
 
 
 def inputs_of(model: Any) -> Inputs:

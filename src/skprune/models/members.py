@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
@@ -32,6 +33,33 @@ def count_nodes(member: Any) -> int | None:
         counts = [count_nodes(own) for own in parts.models]
         return None if None in counts else sum(filter(None, counts))
     return None if adapter is None else adapter.n_nodes()
+
+
+def monotone_of(model: Any) -> Array | None:
+    """+1, -1 or 0 for each column of any model, or None if it was held to no direction.
+
+    A mean of models, calibrated or not, is monotone in the columns that all of them are.
+    """
+    wrapped, adapter = _opened(model)
+    core = wrapped.ensemble if adapter is None else adapter.model
+    members = [own.estimator for own in getattr(core, "calibrated_classifiers_", ())]
+    if isinstance(core, VotingClassifier | VotingRegressor):
+        members = core.estimators_
+    each: list[Any] = list(map(monotone_of, members))
+    if not members:
+        found = np.zeros(0) if adapter is None else adapter.monotone()
+    elif any(own is None for own in each):
+        return None
+    elif any(_opened(own)[0].transformers for own in members):
+        raise ValueError(
+            f"The models in this {type(core).__name__} are monotone in the output of their own "
+            "pipelines, which one smaller model cannot keep. Put the steps in one Pipeline around "
+            "it, or compress each model."
+        )
+    else:
+        found = np.sum(each, axis=0)
+        found = np.sign(found) * (np.abs(found) == len(each))
+    return found if found.any() else None
 
 
 def was_trained_on(member: Any, X: Any, target: Target) -> bool:
