@@ -1,7 +1,9 @@
 """Trees drawn at random, and the slow, obvious way to route rows down them."""
 
 import numpy as np
+from sklearn.ensemble import IsolationForest
 
+from skprune.losses.links import apply_link
 from skprune.trees.flat import Trees
 
 
@@ -78,3 +80,11 @@ def naive_leaves(trees, rows):
 
     rows = np.asarray(rows, trees.input_dtype)
     return np.array([[leaf(root, row) for row in rows] for root in trees.bounds[:-1]])
+
+
+def output_of(adapter, trees, rows):
+    """What a model of the adapter's kind, made of these trees, should give."""
+    linked = apply_link(trees.link, trees.raw(trees.apply(rows)))
+    if adapter.classes is None and trees.link == "sigmoid" and len(trees.offset) == 1:
+        return linked[:, 1]
+    return -linked if isinstance(adapter.model, IsolationForest) else linked

@@ -2,7 +2,7 @@
 
 import pickle
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from skprune.data.target import Target
 from skprune.models import Predictor, adapt, unwrap
 from tests.models.booster_cases import CASES as BOOSTERS
 from tests.models.family_cases import CASES
-from tests.models.random_trees import random_trees
+from tests.models.random_trees import output_of, random_trees
 
 WRITTEN = ("forest", "extra", "bagging-tree", "balanced", "tree")
 EVERY = [*BOOSTERS, *(c for c in CASES if c not in BOOSTERS and c.name.startswith(WRITTEN))]
@@ -30,7 +30,7 @@ def fitted(case):
 
 
 def assert_gives(model, X, adapter, trees):
-    expected = adapter.linked(trees, trees.raw(trees.apply(adapter.encode(X))))
+    expected = output_of(adapter, trees, adapter.encode(X))
     slack = (1e-4 if adapter.precision > 1e-6 else 1e-9) * np.abs(expected).max()
     assert_allclose(Predictor(model).output(X), expected, rtol=0, atol=slack)
 
@@ -61,6 +61,27 @@ def test_random_trees_are_written_exactly(case, seed):
     assert_gives(written, X, adapter, trees)
     again = adapt(written)
     assert_gives(written, X, again, again.read_trees())
+
+
+@pytest.mark.parametrize("case", [c for c in BOOSTERS if c.needs], ids=lambda case: case.name)
+def test_the_librarys_own_shap_values_add_up_on_random_trees(case):
+    (adapter, X), library = fitted(case), pytest.importorskip(case.needs)
+    own, rows, rng = adapter.read_trees(), adapter.encode(X), np.random.default_rng(0)
+    trees = random_trees(
+        rng, rows, own.n_categories, own.link, len(own.offset), dtype=own.input_dtype
+    )
+    written = adapt(adapter.write_trees(trees))
+    if case.needs == "xgboost":
+        ask = partial(written.booster.predict, written._matrix(X))
+        parts, total = ask(pred_contribs=True), ask(output_margin=True)
+    elif case.needs == "lightgbm":
+        ask = partial(written.booster.predict, X)
+        parts, total = ask(pred_contrib=True), ask(raw_score=True)
+    else:
+        table = library.Pool(X, cat_features=list(adapter.inputs.categories))
+        parts = written.model.get_feature_importance(table, "ShapValues", thread_count=1)
+        total = written.model.predict(table, prediction_type="RawFormulaVal")
+    assert_allclose(parts.reshape(*total.shape, -1).sum(axis=-1), total, atol=1e-4)
 
 
 @pytest.mark.parametrize("case", BOOSTERS, ids=lambda case: case.name)

@@ -27,7 +27,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from skprune.data.target import Target
 from skprune.models import Predictor, adapt, into, per_target, unwrap
 from tests.models.booster_cases import cat, lgb, xgb
-from tests.models.random_trees import random_trees
+from tests.models.random_trees import output_of, random_trees
 
 RNG = np.random.default_rng(0)
 X, FRESH = RNG.normal(size=(2, 400, 5)).round(2)
@@ -77,14 +77,14 @@ def test_variants_are_read_thinned_and_written(name):
     trees, pool = adapter.read_trees(), adapter.read(FRESH)
     assert np.array_equal(adapter.classes, Predictor(model).classes)
     assert (adapter.loss_name == "ranking") == ("ranker" in name)
-    assert_allclose(adapter.linked(trees, trees.raw(trees.apply(FRESH))), output, atol=1e-5)
+    assert_allclose(output_of(adapter, trees, FRESH), output, atol=1e-5)
     assert pool.n_rows == len(FRESH) * adapter.n_targets
     weights = np.arange(pool.n_members) % 2 == 0
     assert adapt(adapter.rebuild(weights * 1.0)).agrees(FRESH, pool.combine(weights))
     assert (adapter.holds is None) == (name in READ)
     if name in WRITTEN:
         new = random_trees(RNG, X, [0] * 5, trees.link, len(trees.offset), dtype=trees.input_dtype)
-        expected = adapter.linked(new, new.raw(new.apply(FRESH)))
+        expected = output_of(adapter, new, FRESH)
         assert_allclose(Predictor(adapter.write_trees(new)).output(FRESH), expected, atol=1e-5)
 
 
@@ -135,7 +135,7 @@ def test_a_single_tree_stays_one():
     written = adapter.write_trees(one)
     assert type(written) is DecisionTreeClassifier
     assert written.classes_.tolist() == list("xyz")
-    assert_allclose(written.predict_proba(frame), adapter.linked(one, one.raw(one.apply(X))))
+    assert_allclose(written.predict_proba(frame), output_of(adapter, one, X))
 
 
 @pytest.mark.parametrize("contamination", ["auto", 0.05])
@@ -175,7 +175,6 @@ def test_a_transformed_target_comes_back_around_another_model():
     model = TransformedTargetRegressor(inner, func=np.log, inverse_func=np.exp).fit(X, VALUES)
     wrapped = unwrap(model)
     assert_allclose(wrapped.inner_target(VALUES), np.log(VALUES))
-    assert_allclose(wrapped.outer_output(wrapped.ensemble.predict(X)), model.predict(X))
     few = adapt(wrapped.ensemble).rebuild(np.array([1.0, 0, 0, 1]))
     assert_allclose(wrapped.rewrap(few).predict(X), np.exp(few.predict(X)))
     with pytest.raises(ValueError, match="y holds -1"):

@@ -16,7 +16,6 @@ from skprune.data.lazy import as_indices, read_rows
 from skprune.data.pool import LazyRows, Pool
 from skprune.data.rows import count_rows, take_rows
 from skprune.data.target import Target
-from skprune.losses.links import apply_link
 from skprune.models import constraints, training
 from skprune.models.autogluon import as_estimator
 from skprune.models.inputs import Inputs, by_name, sklearn_inputs
@@ -52,17 +51,11 @@ class Holds:
         Whether a categorical feature may be split by a set of its codes.
     missing_left : bool array of shape (features,), or None
         Where each feature sends NaN, if that is fixed. The other way costs copies of subtrees.
-    one_hot : bool
-        Whether a set is stored as a chain of splits, each of one code against the rest.
-    one_tree : bool
-        Whether the model keeps its class only when it is given a single tree.
     """
 
     missing: bool = True
     categories: bool = True
     missing_left: Array | None = None
-    one_hot: bool = False
-    one_tree: bool = False
 
 
 class Adapter(ABC):
@@ -164,12 +157,6 @@ class Adapter(ABC):
     def encode(self, X: Any) -> Array:
         """The matrix that `read_trees` routes, from rows in any form that the model takes."""
         return self.inputs.encode(by_name(X, self.inputs.names))
-
-    def linked(self, trees: Trees, raw: Array) -> Array:
-        """This model's probabilities or values, from the scores that `trees` add up to."""
-        linked = apply_link(trees.link, raw)
-        is_one_share = self.classes is None and trees.link == "sigmoid" and raw.shape[1] == 1
-        return linked[:, 1] if is_one_share else linked
 
     @property
     def holds(self) -> Holds | None:

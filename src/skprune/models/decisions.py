@@ -66,14 +66,13 @@ def with_regressor(layer: TransformedTargetRegressor, model: Any) -> Transformed
     return new
 
 
-def rescaled(layer: TransformedTargetRegressor, values: Any, inwards: bool) -> Array:
-    """Targets on the scale of the regressor inside, or its predictions on the caller's."""
-    given, transformer = np.asarray(values, np.float64), layer.transformer_
-    table = given.reshape(len(given), -1)
+def inner_target(layer: TransformedTargetRegressor, y: Any) -> Array:
+    """Targets on the scale of the regressor inside."""
+    given = np.asarray(y, np.float64)
     with np.errstate(all="ignore"):
-        moved = transformer.transform(table) if inwards else transformer.inverse_transform(table)
+        moved = layer.transformer_.transform(given.reshape(len(given), -1))
     moved = np.asarray(moved, np.float64).reshape(given.shape)
-    if inwards and not np.isfinite(moved[np.isfinite(given)]).all():
+    if not np.isfinite(moved[np.isfinite(given)]).all():
         raise ValueError(
             f"y holds {given[~np.isfinite(moved)][0]:g}, which this TransformedTargetRegressor "
             "cannot transform. Pass the target on its own scale, as it was given to fit."

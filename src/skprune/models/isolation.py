@@ -66,9 +66,6 @@ class IsolationAdapter(BaggingAdapter):
             features=self.member_features(),
         )
 
-    def linked(self, trees: Trees, raw: Array) -> Array:
-        return -super().linked(trees, raw)
-
     @property
     def holds(self) -> None:
         """A tree's values follow from its shape, so no others can be written."""

@@ -68,8 +68,7 @@ class TreeAdapter(Adapter):
 
     @property
     def holds(self) -> Holds | None:
-        own = self.forest.holds
-        return own and replace(own, one_tree=True)
+        return self.forest.holds
 
     def write_trees(self, trees: Trees) -> Any:
         if trees.n_trees > 1:

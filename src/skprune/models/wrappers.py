@@ -72,15 +72,8 @@ class Unwrapped:
         """`y` on the scale that the ensemble predicts."""
         for layer in self.layers:
             if isinstance(layer, TransformedTargetRegressor) and y is not None:
-                y = decisions.rescaled(layer, y, inwards=True)
+                y = decisions.inner_target(layer, y)
         return y
-
-    def outer_output(self, values: Array) -> Array:
-        """The ensemble's values on the scale that the whole model predicts."""
-        for layer in reversed(self.layers):
-            if isinstance(layer, TransformedTargetRegressor):
-                values = decisions.rescaled(layer, values, inwards=False)
-        return values
 
     @property
     def steps(self) -> list[Any]:

@@ -186,7 +186,7 @@ class CatBoostAdapter(NativeOrWrapped):
 
     @property
     def holds(self) -> Holds | None:
-        own = Holds(missing=False, missing_left=self.columns.missing_left(), one_hot=True)
+        own = Holds(missing=False, missing_left=self.columns.missing_left())
         return None if self.variant else own
 
     def write(self, trees: Trees) -> Any:
