@@ -16,7 +16,7 @@ from skprune.codegen.c.header import Header
 from tests.export.boards import TARGETS, compiled_bytes
 from tests.export.programs import random_program
 
-_KB = 1000
+_KB, _MARGIN, _LEAST_PRICE = 1000, 1.04, 8
 
 
 def measure(seed: int, folder: Path) -> tuple[object, list[float]]:
@@ -27,13 +27,29 @@ def measure(seed: int, folder: Path) -> tuple[object, list[float]]:
 
 
 def fit(programs: list, sizes: np.ndarray) -> None:
+    """Common pieces are priced first, so that rare ones do not loosen the bound for all."""
     sources = [Header(program, np.dtype(program.input_dtype)).source for program in programs]
-    names = sorted({name for source in sources for name in source.pieces})
-    counts = np.array([[source.pieces[name] for name in names] for source in sources])
-    tables = np.array([source.table_bytes for source in sources])
-    code = np.nanmax(sizes, axis=1) - tables
-    prices = linprog((counts / code[:, None] ** 2).sum(axis=0) * _KB, -counts, -code).x
-    print(dict(zip(names, np.ceil(prices).astype(int).tolist(), strict=True)))
+    code = (np.nanmax(sizes, axis=1) - [source.table_bytes for source in sources]) * _MARGIN
+    plain = np.array(
+        [
+            len(p.parts) == 1 and "combine" not in s.pieces
+            for p, s in zip(programs, sources, strict=True)
+        ]
+    )
+    plain &= [
+        not any(n.endswith(("step", "8")) and "compl" not in n for n in s.pieces) for s in sources
+    ]
+    numeric = plain & ["cells" not in source.pieces for source in sources]
+    prices: dict[str, int] = {}
+    for stage in numeric, plain, np.ones_like(plain):
+        own = [source.pieces for source, chosen in zip(sources, stage, strict=True) if chosen]
+        names = sorted({name for pieces in own for name in pieces} - prices.keys())
+        counts = np.array([[pieces[name] for name in names] for pieces in own])
+        left = code[stage] - [sum(prices.get(n, 0) * k for n, k in each.items()) for each in own]
+        left, cost = left * counts.any(axis=1), (counts / code[stage, None]).sum(axis=0)
+        found = linprog(cost, -counts, -left, bounds=(_LEAST_PRICE, None)).x
+        prices |= zip(names, np.ceil(found).astype(int).tolist(), strict=True)
+    print(dict(sorted(prices.items())))
 
 
 def main() -> None:

@@ -40,3 +40,42 @@ def compiled_bytes(header, target, folder, *names):
     listed = subprocess.check_output([size, "calls.o"], cwd=folder, text=True)
     code, data, zeros = map(int, listed.splitlines()[1].split()[:3])
     return code + data, data + zeros
+
+
+_SKETCH = """
+#include <avr/io.h>
+#include <avr/sleep.h>
+#include <stdlib.h>
+#include "model.h"
+static const float rows[][MODEL_N_FEATURES] PROGMEM = {%s};
+static void say(long number, char end) {
+    char text[13], *next = ltoa(number, text, 10);
+    do {
+        loop_until_bit_is_set(UCSR0A, UDRE0);
+        UDR0 = *next ? *next : end;
+    } while (*next++);
+}
+int main(void) {
+    float row[MODEL_N_FEATURES], proba[MODEL_N_CLASSES];
+    size_t i;
+    UCSR0B = _BV(TXEN0);
+    for (i = 0; i < sizeof rows / sizeof row; i++) {
+        memcpy_P(row, rows[i], sizeof row);
+        model_predict_proba(row, proba);
+        say(model_predict(row), ':');
+        say((long)(*proba * 1e6f), '\\n');
+    }
+    sleep_mode(); /* which ends the simulation, as interrupts are off */
+}
+"""
+
+
+def run_on_uno(rows, folder):
+    """The classes and the first one's probabilities, from `folder`/model.h in a simulator."""
+    listed = ",\n".join("{" + ", ".join(f"{cell:.9e}f" for cell in row) + "}" for row in rows)
+    (folder / "sketch.c").write_text(_SKETCH % listed)
+    subprocess.run([*TARGETS["AVR"], "-Os", "sketch.c", "-o", "sketch.elf"], cwd=folder, check=True)
+    command = ["simavr", "-m", "atmega328p", "-f", "16000000", "sketch.elf"]
+    run = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=60)
+    labels, shares = zip(*re.findall(r"(\d+):(-?\d+)", run.stdout + run.stderr), strict=True)
+    return list(map(int, labels)), [int(share) / 1e6 for share in shares]

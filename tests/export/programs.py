@@ -6,6 +6,7 @@ import numpy as np
 
 from skprune.trees.columns import Bins, Column, Combination
 from skprune.trees.flat import Trees
+from skprune.trees.hashing import category_hash
 from skprune.trees.program import Part, Program
 from skprune.trees.steps import Step, affine, linear
 
@@ -84,6 +85,10 @@ def _inputs(rng, cuts, text, derived):
             lookups.append(Combination(terms, keys, rng.integers(6, size=(len(keys) + 1, 2))))
         n_codes += [6] * lookups[-1].width
     columns = tuple(Column(f"c{index}", own) for index, own in enumerate(words))
+    if text and derived and rng.random() < 0.5:
+        first, hashes = columns[0], np.array(list(map(category_hash, words[0])))
+        first = Column(first.name, first.categories[hashes.argsort()], hashes=np.sort(hashes))
+        columns = first, *columns[1:]
     return columns, tuple(lookups), np.array(n_codes)
 
 

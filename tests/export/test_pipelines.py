@@ -18,9 +18,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import skprune
+from skprune.codegen.c.hashing import HASH
 from skprune.models import Predictor, adapt
+from skprune.models.boosters.ctr import hash_words
 from skprune.models.programs import read_program
-from tests.export.runtimes import in_c, in_onnx, session
+from skprune.trees.hashing import category_hash
+from tests.export.runtimes import in_c, in_onnx, run_program, session
 from tests.export.test_models import data, forest, library
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -153,8 +156,23 @@ def test_catboosts_statistics_and_their_combinations(n_classes, tmp_path):
     model.fit(X, target(n_classes))
     assert any(len(own.hashed) + len(own.tests) > 1 for own in adapt(model).statistics)
     assert_exports(model, new, tmp_path, categories=X)
+    _, by_hashes = in_c(model, new.astype({"count": str}), tmp_path)
+    np.testing.assert_allclose(by_hashes, model.predict_proba(new), atol=1e-4)
     with pytest.raises(ValueError, match="categories="):
-        skprune.to_c(model, tmp_path / "model.h")
+        skprune.to_onnx(model, tmp_path / "model.onnx")
+    with pytest.warns(UserWarning, match="more categories in the column 'town'"):
+        skprune.to_onnx(model, tmp_path / "model.onnx", categories=X[X.town != "t3"])
+
+
+def test_words_of_every_length_hash_as_in_catboost(tmp_path):
+    pytest.importorskip("catboost")
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice(list("abcdefghé~"), n)) for n in range(200)]
+    expected = hash_words(words).tolist()
+    assert list(map(category_hash, words)) == expected
+    calls = "".join(f'printf("%d ", (int32_t)hash((const unsigned char *)"{w}"));' for w in words)
+    source = f"#include <stdint.h>\n#include <stdio.h>\n{HASH}int main(void) {{ {calls} }}"
+    assert list(map(int, run_program(tmp_path, source.replace("@", "")).split())) == expected
 
 
 def test_text_models_take_an_input_for_each_column_that_is_not_dropped(tmp_path):

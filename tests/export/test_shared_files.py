@@ -42,6 +42,7 @@ def hard_table(model, n_rows=400):
     return pd.DataFrame(table).set_axis(inputs.names or list(table), axis=1)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.skipif(not FILES, reason="needs other projects' model files")
 @pytest.mark.parametrize("path", sorted(FILES), ids=lambda path: path.name)
 def test_a_file_agrees_with_its_library(path, tmp_path):
@@ -52,7 +53,6 @@ def test_a_file_agrees_with_its_library(path, tmp_path):
         pytest.skip("its library does not load it, or it has text features")
     table = hard_table(model)
     expected = Predictor(model).output(table)
-    options = {"dtype": "float64", "categories": dict.fromkeys(table, WORDS)}
-    for run in in_c, in_onnx:
-        _, outputs = run(model, table, tmp_path, **options)
+    for run, words in (in_c, None), (in_onnx, dict.fromkeys(table, WORDS)):
+        _, outputs = run(model, table, tmp_path, dtype="float64", categories=words)
         np.testing.assert_allclose(outputs, expected, rtol=1e-5, atol=1e-4)

@@ -80,7 +80,7 @@ def to_onnx(
     """
     require("onnx", "onnx")
     destination = _destination(path)
-    program = _read(model, dtype, categories, sparse, rounds)
+    program = _read(model, dtype, sparse, rounds, categories=categories)
     return _write(destination, onnx_bytes(program.narrowed() if only_needed else program))
 
 
@@ -105,7 +105,7 @@ def to_c(
     Parameters
     ----------
     model, path, only_needed, categories, sparse, rounds
-        As for `to_onnx`.
+        As for `to_onnx`, but C can hash CatBoost's words, so it seldom needs `categories`.
     name : str, optional
         The prefix of the header's names. By default it is made from the file's name.
     dtype : {"float32", "float64", "int16", "int32"}
@@ -137,14 +137,15 @@ def to_c(
     whole = dtype in ("int16", "int32", np.int16, np.int32)
     if scale is not None and not whole:
         raise ValueError("scale is for dtype='int16' or 'int32'. Pass one, or leave scale out.")
-    program = _read(model, "float64" if whole else dtype, categories, sparse, rounds)
+    numbers = "float64" if whole else dtype
+    program = _read(model, numbers, sparse, rounds, categories=categories, hashes=True)
     if whole:
         program = program.in_whole_numbers(_scales(program, scale), dtype)
     program = program.narrowed() if only_needed else program
     return _write(destination, c_header(program, prefix, dtype).encode())
 
 
-def _read(model: Any, dtype: Any, categories: Any, sparse: bool | None, rounds: Rounds) -> Program:
+def _read(model: Any, dtype: Any, sparse: bool | None, rounds: Rounds, **options: Any) -> Program:
     if rounds not in ("best", "all", None):
         raise ValueError(f"rounds must be 'best' or 'all'; got {rounds!r}.")
     if isinstance(model, Result):
@@ -158,7 +159,7 @@ def _read(model: Any, dtype: Any, categories: Any, sparse: bool | None, rounds: 
                 stacklevel=3,
             )
         model = model[:best] if rounds == "best" else model
-    return read_program(model, dtype, sparse=sparse, categories=categories)
+    return read_program(model, dtype, sparse=sparse, **options)
 
 
 def _scales(program: Program, scale: Any) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skprune._base.typing import Array
+from skprune.trees.hashing import category_hash
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,8 @@ class Column:
         If the model raises on a category that it never saw: the numbers or codes that it takes.
     dropped : bool
         Whether the model drops the column unread, so that it may hold anything.
+    hashes : rising int array or None
+        If set, a word's code is the position of its hash here, and `categories` are stand-ins.
     """
 
     name: str | None = None
@@ -35,6 +38,12 @@ class Column:
     refuses_gaps: bool = False
     allowed: Array | None = None
     dropped: bool = False
+    hashes: Array | None = None
+
+    def hashed_code(self, cell: Any) -> int:
+        assert self.hashes is not None
+        at = int(np.searchsorted(self.hashes, own := category_hash(cell)))
+        return at if own in self.hashes[at : at + 1] else len(self.hashes)
 
     def encode(self, cells: Any) -> Array:
         """The cells as float64 numbers or codes."""
@@ -42,6 +51,8 @@ class Column:
         if self.categories is None:
             return cells.to_numpy(np.float64, na_value=np.nan)
         which, distinct = pd.factorize(cells.astype(object))
+        if self.hashes is not None:
+            return np.array([*map(self.hashed_code, distinct), np.nan])[which]
         found = pd.Index(self.categories, object).get_indexer([str(word) for word in distinct])
         return np.append(np.where(found < 0, len(self.categories), found), np.nan)[which]
 

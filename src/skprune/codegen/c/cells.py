@@ -7,11 +7,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from string import Template
 from typing import Any
 
 import numpy as np
 
 from skprune._base.typing import Array
+from skprune.codegen.c.hashing import HASH
 from skprune.codegen.c.source import Source, narrowest, reader
 from skprune.codegen.c.text import c_bytes, type_name
 from skprune.trees.columns import Bins
@@ -78,6 +80,7 @@ _CODE = """\
 static inline $input @category(int column, const char *word) {
     size_t low, high, unseen;
     if (!word || column < 0 || column >= @N_FEATURES) return $gap;
+    $by_hash
     low = $first, high = $last, unseen = high - low;
     while (low < high) {
         size_t middle = (low + high) / 2, at = $start;
@@ -90,6 +93,15 @@ static inline $input @category(int column, const char *word) {
     return *word ? ($input)unseen : $gap;
 }
 """
+
+
+_BY_HASH = """\
+low = $first, unseen = $last - low;
+if (unseen) {
+    int32_t hash = (int32_t)(uint32_t)@hash((const unsigned char *)word);
+    high = $search(hash, @hashes + low, unseen);
+    return ($input)(high < unseen && $found == hash ? high : unseen);
+}"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -279,12 +291,12 @@ class Cells:
         codes, ends = [], [0]
         used = set(self.program.features.tolist())
         for index, column in enumerate(self.program.columns):
-            if column.categories is not None and index in used:
+            if column.categories is not None and column.hashes is None and index in used:
                 own = [c_bytes(word, "category") for word in column.categories]
                 codes += sorted(range(len(own)), key=own.__getitem__)
                 words += sorted(own)
             ends.append(len(words))
-        if self.dtype.kind == "i" and max(codes, default=0) >= -self.gap - 1:
+        if self.dtype.kind == "i" and max(self.program.parts[0].trees.n_categories) >= -self.gap:
             raise ValueError(f"A column has too many categories for {self.dtype}. Use int32.")
         letters = np.frombuffer(b"\0".join([*words, b""]), np.uint8)
         starts, bounds = np.cumsum([0, *(len(word) + 1 for word in words)]), np.array(ends)
@@ -292,6 +304,7 @@ class Cells:
             _CODE,
             "category",
             gap="@MISSING",
+            by_hash=self._by_hash(source, used),
             first=source.read("@words_of", narrowest(bounds), "column"),
             last=source.read("@words_of", narrowest(bounds), "column + 1"),
             start=source.read("@word_starts", narrowest(starts[:-1]), "middle"),
@@ -299,6 +312,23 @@ class Cells:
             code=source.read("@codes", narrowest(np.array(codes, int)), "middle"),
             **self.names,
         )
+
+    def _by_hash(self, source: Source, used: set[int]) -> list[str]:
+        columns = enumerate(self.program.columns)
+        every = [own.hashes if own.hashes is not None and j in used else [] for j, own in columns]
+        bounds = narrowest(np.cumsum([0, *map(len, every)]))
+        if not bounds[-1]:
+            return []
+        source.function(HASH, "hash")
+        table = source.table("@hashes", np.hstack(every).astype(np.int32))
+        text = Template(_BY_HASH).substitute(
+            first=source.read("@hashes_of", bounds, "column"),
+            last=source.read("@hashes_of", bounds, "column + 1"),
+            search=_search(source, np.dtype(np.int32)),
+            found=reader(np.int32, f"{table}[low + high]"),
+            **self.names,
+        )
+        return text.splitlines()
 
 
 def _search(source: Source, dtype: np.dtype[Any]) -> str:

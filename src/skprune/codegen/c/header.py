@@ -12,7 +12,7 @@ import numpy as np
 from skprune.codegen.c import finish, text
 from skprune.codegen.c.blocks import write_block
 from skprune.codegen.c.cells import Cells
-from skprune.codegen.c.sizes import CODE_BYTES
+from skprune.codegen.c.sizes import A_STEP, CODE_BYTES
 from skprune.codegen.c.source import Source
 from skprune.codegen.c.walk import lay_out, write_walk
 from skprune.trees.program import Program
@@ -144,7 +144,7 @@ def flash_bytes(program: Program) -> int:
     and names, and the compiler's own floating-point routines, which a class's index seldom needs.
     """
     source = Header(program, np.dtype(program.input_dtype)).source
-    code = sum(CODE_BYTES.get(piece, 0) * count for piece, count in source.pieces.items())
+    code = sum(CODE_BYTES.get(piece, A_STEP) * count for piece, count in source.pieces.items())
     return code + source.table_bytes
 
 

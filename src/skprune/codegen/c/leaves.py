@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,10 +47,24 @@ class Leaves:
         return type_name(self.start.dtype)
 
 
-def round_leaves(part: Part, order: Array) -> Leaves:
+def fewest_bytes(part: Part, order: Array) -> Leaves:
     """The leaves at the nodes `order`.
 
-    Each tree's least value moves to the start, so that all bits go to what tells leaves apart.
+    A softmax ignores what all scores share. So a leaf may drop its least value, which undoes any
+    centring, or its last one, which then need not be stored.
+    """
+    value = part.trees.value
+    shared = [step.operation for step in part.steps[:1]] == ["softmax"]
+    if not shared or value.shape[1] < part.width or part.sums_in_float32:
+        return _rounded(part, order)
+    options = value, value - value.min(axis=1, keepdims=True), value[:, :-1] - value[:, -1:]
+    each = [_rounded(replace(part, trees=replace(part.trees, value=own)), order) for own in options]
+    return min(each, key=lambda leaves: packed_bytes(leaves.values))
+
+
+def _rounded(part: Part, order: Array) -> Leaves:
+    """Each tree's least value moves to the start, so that all bits go to what tells leaves apart.
+
     The error is bounded for the worst leaves of all trees at once, so it holds for every row.
     """
     trees = part.trees
@@ -95,6 +109,7 @@ def add_leaf(source: Source, leaves: Leaves) -> list[str]:
     """The statements that add the leaf `leaf` to `sum`."""
     values, lines = leaves.values, []
     width = values.shape[1]
+    source.count("odd shift" * bool(leaves.shift % 8))
 
     def scaled(value: Any) -> str:
         return f"(({leaves.total}){value} << {leaves.shift})" if leaves.shift else str(value)

@@ -33,3 +33,5 @@ CODE_BYTES = {
     "vote step": 255,
     "votes": 122,
 }
+#: For a step that was never measured.
+A_STEP = 300

@@ -12,7 +12,7 @@ import numpy as np
 
 from skprune._base.typing import Array
 from skprune.codegen.c.cells import Cells
-from skprune.codegen.c.leaves import Leaves, add_leaf, round_leaves
+from skprune.codegen.c.leaves import Leaves, add_leaf, fewest_bytes
 from skprune.codegen.c.source import Source, each, narrowest, reader
 from skprune.trees.program import Part
 
@@ -125,7 +125,7 @@ def lay_out(part: Part, cells: Cells) -> Layout:
         cell=cells.of(feature),
         keys=cells.keys(feature, limits),
         depth=depth[leaves],
-        leaves=round_leaves(part, leaves),
+        leaves=fewest_bytes(part, leaves),
     )
 
 
@@ -154,6 +154,7 @@ def write_walk(source: Source, layout: Layout, cells: Cells) -> dict[str, str]:
         "column": f" + {column}" * (column != "0"),
         **cells.names,
     }
+    source.count("columns" * (column != "0"), "wide tests" * bool(tests.max(initial=0) > 255))
     source.count("several scores" * (part.width > 1), f"sums {leaves.start.itemsize}")
     source.function(
         _WALK,

@@ -6,6 +6,7 @@ the rest need a derived feature.
 
 from __future__ import annotations
 
+import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ from skprune.models.programs.ladders import GAP, Line, Words
 from skprune.trees import forms
 from skprune.trees.columns import Bins, Column, Combination
 from skprune.trees.flat import Trees
+from skprune.trees.hashing import category_hash
 from skprune.trees.program import Part, Program
 
 # Past this, one table of ranks is smaller than a set for each of a feature's thresholds.
@@ -48,22 +50,20 @@ class Raw:
 
 
 def raw_columns(
-    draft: Draft, names: Sequence[str | None], categories: Mapping[Any, Sequence[Any]]
+    draft: Draft, names: Sequence[Any], categories: Mapping[Any, Sequence[Any]], hashes: bool
 ) -> tuple[Draft, list[Raw]]:
-    """The draft with the user's words in place of hashes, and what it says of each column."""
+    """The draft with a table in place of each hash function, and what it says of each column."""
+    hashed = {own.column for own in draft.domains.values() if getattr(own, "hashed", None)}
+    listed = {}
+    for column in hashed:
+        own = [domain for domain in draft.domains.values() if domain.column == column]
+        given = categories.get(names[column], categories.get(column))
+        listed[column] = _hashed_words(own, given, hashes, names[column] or column)
 
     def worded(ladder: Any) -> Any:
         if not getattr(ladder, "hashed", None):
             return ladder
-        name = names[ladder.column]
-        words = categories.get(name, categories.get(ladder.column))
-        if words is None:
-            raise ValueError(
-                "CatBoost stores only hashes of its categories, so their names are needed for the "
-                f"column {ladder.column if name is None else name!r}. Pass the training table as "
-                "categories= (--categories in a command), or a dict of each column's categories."
-            )
-        words = list(words) or ["?"]
+        words = listed[ladder.column]
         return ld.listed(ladder.column, words, ladder.at(words), ladder.unseen, ladder.gap)
 
     pieces = [
@@ -75,7 +75,7 @@ def raw_columns(
         ladders[ladder.column].append(ladder)
     for domain in draft.domains.values():
         domains[domain.column].append(worded(domain))
-    raw, hashed = [], {own.column for own in draft.domains.values() if getattr(own, "hashed", None)}
+    raw = []
     for column, name in enumerate(names):
         every = domains[column] + ladders[column]
         texts = [own for own in every if isinstance(own, Words)]
@@ -88,6 +88,29 @@ def raw_columns(
         whole = not texts and column in hashed
         raw.append(Raw(ladders[column], domains[column], words if texts else None, whole))
     return replace(draft, pieces=tuple(pieces)), raw
+
+
+def _hashed_words(domains: list[Any], given: Any, hashes: bool, name: Any) -> list[Any]:
+    """The user's words for a column, or else stand-ins for the hashes that the model knows."""
+    known = [getattr(own, "known", None) for own in domains if not ld.is_flat(own)]
+    matter = {value for own in known if own is not None for value in own.tolist()}
+    if given is not None:
+        if lacking := len(matter - set(map(category_hash, given))):
+            warnings.warn(
+                f"The model knows {lacking:,} more categories in the column {name!r} than those "
+                "given, and will take them for unseen ones. Give the whole training table.",
+                stacklevel=6,
+            )
+        return list(given) or ["?"]
+    if not matter and all(own is not None for own in known):
+        return ["?"]
+    if hashes and all(own is not None for own in known):
+        return list(map(ld.Hash.of, sorted(matter)))
+    raise ValueError(
+        "CatBoost stores only hashes of its categories, so their names are needed for the column "
+        f"{name!r}. Pass the training table as categories= (--categories in a command), or a dict "
+        "of each column's categories."
+    )
 
 
 def assemble(draft: Draft, raw: list[Raw], names: Sequence[str | None], dtype: Any) -> Program:
@@ -134,7 +157,9 @@ class _Assembler:
             if any(getattr(domain, "unseen", None) == ld.REFUSED for domain in raw.domains):
                 allowed = np.flatnonzero(raw.takes(np.array(raw.words, object)))
             words = np.array(list(map(str, raw.words)), object)
-            return Column(name, words, not raw.takes_gaps, allowed)
+            hashes = np.array([word.value for word in raw.words if isinstance(word, ld.Hash)])
+            hashed = hashes if len(hashes) else None
+            return Column(name, words, not raw.takes_gaps, allowed, hashes=hashed)
         for domain in raw.domains:
             points = domain.edges[1:][np.nextafter(domain.edges[:-1], np.inf) == domain.edges[1:]]
             if (

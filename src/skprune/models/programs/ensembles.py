@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from skprune._base.checks import listing
 from skprune._base.typing import Array
@@ -15,15 +14,14 @@ from skprune.models.boosters import ctr
 from skprune.models.boosters.xgboost_names import CutName
 from skprune.models.inputs import Categories, Inputs
 from skprune.models.programs import ladders as ld
-from skprune.models.programs.drafts import Draft, Piece, Statistics
+from skprune.models.programs.drafts import Draft, Piece
 from skprune.models.programs.ladders import GAP, Ladder, Ladders, Ranges
+from skprune.models.programs.statistics import hashed, known_hashes, looked_up
 from skprune.models.programs.transforms import Arithmetic
 from skprune.trees import forms
 from skprune.trees.flat import Trees
 from skprune.trees.program import Part
 
-# LightGBM takes anything this close to zero for zero.
-_NEARLY_ZERO = float(np.float32(1e-35))
 # Roughly what a split takes in a table, over what a leaf's value does.
 _SPLIT_BYTES = 5
 
@@ -74,13 +72,13 @@ def of_trees(
     trees = _merged(trees)
     is_split, ladders, threshold = trees.left >= 0, {}, trees.threshold.copy()
     widened = forms.for_dtype(trees, np.float64).threshold
-    looked_up: dict[int, Array] = {}
+    cuts: dict[int, Array] = {}
     for feature, nodes in by_feature(trees):
         if feature in inputs.categories:
             own = inputs.categories[feature]
             ladders[feature] = _of_categories(feature, own, inputs, library, context)
         elif feature >= n_columns:
-            looked_up[feature], threshold[nodes] = np.unique(threshold[nodes], return_inverse=True)
+            cuts[feature], threshold[nodes] = np.unique(threshold[nodes], return_inverse=True)
         else:
             edges, threshold[nodes] = np.unique(widened[nodes], return_inverse=True)
             # XGBoost's thresholds are cells of training, which go right.
@@ -90,10 +88,10 @@ def of_trees(
     for feature, ladder in ladders.items():
         for blank in blanks if isinstance(ladder, Ranges) else ():
             if library == "xgboost" or feature not in inputs.categories:
-                ladders[feature] = ladders[feature].with_value(*_around(blank, inputs.dtype), GAP)
-    groups = _statistics(statistics, looked_up, n_columns, ladders, gaps_left)
+                ladders[feature] = ladders[feature].with_value(*ld.around(blank, inputs.dtype), GAP)
+    groups = looked_up(statistics, cuts, n_columns, ladders, gaps_left)
     part = Part(replace(trees, threshold=threshold), (), 1.0)
-    domains = _domains(inputs, library, takes_gaps, context)
+    domains = _domains(inputs, library, takes_gaps, context, statistics)
     piece = Piece(part, ladders, arithmetic, groups)
     rounds = library == "xgboost"
     return Draft((piece,), None, n_columns, domains, rounds_output=rounds, sparse=sparse)
@@ -156,15 +154,6 @@ def _merged(trees: Trees) -> Trees:
     return replace(wide, value=value).keep(kept)
 
 
-def _around(number: float, dtype: Any) -> tuple[float, float]:
-    """The least and the greatest float64 that a library of this type takes for `number`."""
-    if dtype is np.float64:
-        return (-_NEARLY_ZERO, _NEARLY_ZERO) if number == 0 else (number, number)
-    own = np.float32(number)
-    low, high = ((float(own) + float(np.nextafter(own, own + s * np.inf))) / 2 for s in (-1, 1))
-    return float(np.nextafter(low, np.inf)), float(np.nextafter(high, -np.inf))
-
-
 def _was_sparse(trees: Trees, plain: Array, inputs: Inputs, context: Context) -> bool:
     """Whether XGBoost took zeros for gaps, as it does the cells that a sparse matrix leaves out.
 
@@ -216,7 +205,7 @@ def _of_categories(
 ) -> Ladder:
     codes, unseen = np.arange(len(own.codes)), len(own.codes) if own.has_rest else GAP
     if own.hashed:
-        return _hashed(column, lambda hashes: own.encode(hashes).astype(int), unseen)
+        return hashed(column, lambda hashes: own.encode(hashes).astype(int), unseen)
     if own.labels is not None:
         labels = _labels(column, own, inputs, context)
         return ld.listed(column, [labels[code] for code in own.codes], codes, unseen, GAP)
@@ -226,66 +215,21 @@ def _of_categories(
     return ld.spans(column, low, high, codes, unseen, GAP)
 
 
-def _hashed(column: int, of_hashes: Callable[[Array], Array], unseen: int) -> Ladder:
-    return ld.Words(column, {}, unseen, unseen, lambda words: of_hashes(_hashes(tuple(words))))
-
-
-def _hashes(words: tuple[Any, ...]) -> Array:
-    return ctr.hash_words(pd.Series(words, dtype=object))
-
-
-def _statistics(
+def _domains(
+    inputs: Inputs,
+    library: str,
+    takes_gaps: bool,
+    context: Context,
     statistics: Sequence[ctr.Statistic],
-    cuts: dict[int, Array],
-    n_columns: int,
-    ladders: Ladders,
-    gaps_left: Array,
-) -> tuple[Statistics, ...]:
-    """CatBoost's statistics that are split, by what they are looked up by. Adds to `ladders`.
-
-    Its key is linear in its parts, so each part is a term with a factor of its own.
-    """
-    groups: dict[Any, list[int]] = {}
-    for feature in cuts:
-        own = statistics[feature - n_columns]
-        groups.setdefault((own.hashed, own.tests, own.keys.tobytes()), []).append(feature)
-    found = []
-    for index, features in enumerate(groups.values()):
-        each = [statistics[feature - n_columns] for feature in features]
-        parts = [*((column, None) for column in each[0].hashed), *each[0].tests]
-        for place, (column, against) in enumerate(parts):
-            factor = pow(int(ctr.MULTIPLIER), len(parts) - place + 1, 2**64)
-            signed = int(np.uint64(factor).astype(np.int64))
-            ladders[index, place] = _term(column, against, signed, gaps_left[column])
-        values = np.column_stack(
-            [
-                np.searchsorted(cuts[feature], np.append(own.values, np.float32(own.default)))
-                for feature, own in zip(features, each, strict=True)
-            ]
-        )
-        order = np.argsort(keys := each[0].keys.view(np.int64))
-        found.append(Statistics(features, len(parts), keys[order], values[np.append(order, -1)]))
-    return tuple(found)
-
-
-def _term(column: int, against: float | int | None, factor: int, gaps_left: bool) -> Ladder:
-    if against is None:
-        # No 32-bit hash is this, so a word that is not listed finds no key.
-        unseen = int((np.array([2**40 + 1]) * factor)[0])
-        return _hashed(column, lambda hashes: hashes.astype(np.int64) * factor, unseen)
-    if isinstance(against, int):
-        return _hashed(column, lambda hashes: (hashes == against) * factor, 0)
-    values = np.array([0, factor, factor * (not gaps_left)])
-    return Ranges(column, np.array(_around(against, np.float32)[1:]), values, np.zeros(1, bool))
-
-
-def _domains(inputs: Inputs, library: str, takes_gaps: bool, context: Context) -> Ladders:
+) -> Ladders:
+    tested = {column: own.codes for column, own in inputs.categories.items() if own.hashed}
+    known = known_hashes(statistics, tested)
     columns = () if takes_gaps else range(inputs.count or 0)
     domains: Ladders = {("gap", j): ld.flat(j, ld.TAKEN, ld.REFUSED) for j in columns}
     for column, own in inputs.categories.items():
         if own.hashed:
-            domain = _hashed(column, lambda hashes: np.full(len(hashes), ld.TAKEN), ld.TAKEN)
-            domains[column] = replace(domain, gap=ld.REFUSED)  # type: ignore[call-arg]
+            domain = hashed(column, lambda hashes: np.full(len(hashes), ld.TAKEN), ld.TAKEN)
+            domains[column] = replace(domain, gap=ld.REFUSED, known=known.get(column))
         elif own.labels is not None:
             labels = _labels(column, own, inputs, context)
             taken = ld.TAKEN if library == "sklearn" else ld.TAKEN_AS_CATEGORY

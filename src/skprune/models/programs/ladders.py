@@ -21,6 +21,8 @@ GAP = -1
 #: The values of a domain, which is a ladder that says what a model takes in a column.
 REFUSED, TAKEN, TAKEN_AS_CATEGORY, DROPPED = range(4)
 ABOVE_IN_FLOAT32 = 2
+# LightGBM takes anything this close to zero for zero.
+_NEARLY_ZERO = float(np.float32(1e-35))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +61,24 @@ class Ranges:
         )
 
 
+class Hash(str):
+    """Stands for the category that has some hash. No real word has its text."""
+
+    @classmethod
+    def of(cls, value: int) -> Hash:
+        return cls(f"\0{value}")
+
+    @property
+    def value(self) -> int:
+        return int(self[1:])
+
+
 @dataclass(frozen=True, eq=False)
 class Words:
     """A ladder on text.
 
     A model that stores only hashes has no `table`, but `hashed`, which gives any words' values.
+    Its domain has the hashes that are `known`, if they can be told.
     """
 
     column: int
@@ -71,6 +86,7 @@ class Words:
     unseen: int
     gap: int
     hashed: Callable[[Sequence[Any]], Array] | None = None
+    known: Array | None = None
 
     def at(self, cells: Any) -> Array:
         gaps = np.asarray(pd.isna(cells))
@@ -123,7 +139,8 @@ def listed(column: int, cells: Sequence[Any], values: Array, other: int, gap: in
     if not are_numbers(cells):
         return Words(column, dict(zip(cells, values.tolist(), strict=True)), other, gap)
     numbers = np.array(cells, np.float64)
-    return spans(column, np.nextafter(numbers, -np.inf), numbers, values, other, gap)
+    with np.errstate(under="ignore"):
+        return spans(column, np.nextafter(numbers, -np.inf), numbers, values, other, gap)
 
 
 def spans(column: int, below: Array, high: Array, values: Array, other: int, gap: int) -> Ranges:
@@ -150,6 +167,15 @@ def last_within(limits: Array, rising: Callable[[Array], Array]) -> Array:
         within = ~(rising(np.maximum(number(middle), -largest)) > limits)
         low, high = np.where(within, middle, low), np.where(within, high, middle)
     return np.where(number(low) == largest, np.inf, number(low))
+
+
+def around(number: float, dtype: Any) -> tuple[float, float]:
+    """The least and the greatest float64 that a library of this type takes for `number`."""
+    if dtype is np.float64:
+        return (-_NEARLY_ZERO, _NEARLY_ZERO) if number == 0 else (number, number)
+    own = np.float32(number)
+    low, high = ((float(own) + float(np.nextafter(own, own + s * np.inf))) / 2 for s in (-1, 1))
+    return float(np.nextafter(low, np.inf)), float(np.nextafter(high, -np.inf))
 
 
 def is_short(numbers: Array) -> Array:

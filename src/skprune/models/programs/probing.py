@@ -44,7 +44,9 @@ def check(program: Program, model: Any, raw: Sequence[Raw], method: str, is_spar
 def _samples(raw: Raw) -> Array:
     """Cells that the model takes, one for each range or category that it tells apart."""
     if raw.words is not None:
-        cells = np.array([*raw.words, _UNSEEN], object)
+        # A hash cannot be turned back into its word, but small numbers are common ones.
+        hashed = any(isinstance(word, ld.Hash) for word in raw.words)
+        cells = np.array([*(map(str, range(10)) if hashed else raw.words), _UNSEEN], object)
         return cells[raw.takes(cells)]
     ranges = [own.edges for own in raw.ladders + raw.domains if isinstance(own, ld.Ranges)]
     edges = np.unique(np.hstack([[], *ranges]))

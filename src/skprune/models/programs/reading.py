@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -46,6 +47,7 @@ def read_program(
     decimals: bool = True,
     sparse: bool | None = None,
     categories: Any = None,
+    hashes: bool = False,
     checked: bool = True,
 ) -> Program:
     """`model` as plain data, taking rows of `dtype`.
@@ -61,6 +63,8 @@ def read_program(
         Whether the model's rows are a sparse matrix in Python, whose zeros XGBoost takes for gaps.
     categories : table or mapping, optional
         The categories of each column, for a model that does not store their names.
+    hashes : bool
+        Whether a column that `categories` leaves out may know its words by their hashes.
     checked : bool
         Whether to refuse a program that differs from the model's own predictions.
     """
@@ -71,18 +75,24 @@ def read_program(
     dtype, words = np.dtype(dtype).type, _Listed(categories)
     arithmetic = "double" if dtype is np.float64 else "unknown" if decimals else "single"
     context = Context(type(model).__name__, arithmetic, sparse, words)  # type: ignore[arg-type]
-    # Steps are asked about the largest and the smallest numbers, and about unseen categories.
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        with config_context(transform_output="default"):
-            draft = _read(model, context, method == DECISION)
+    with _quietly(), config_context(transform_output="default"):
+        draft = _read(model, context, method == DECISION)
         if draft.classes is None or method == DECISION:
             draft = replace(draft.as_values(), threshold=None)
-        names = _names(_held(model)) or [None] * draft.n_columns
-        draft, raw = raw_columns(draft, names, words)
+    names = _names(_held(model)) or [None] * draft.n_columns
+    draft, raw = raw_columns(draft, names, words, hashes)
+    with _quietly():
         program = assemble(draft, raw, names, dtype)
         if checked:
             check(program, _held(model), raw, method, draft.sparse)
     return program
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Models are asked about the largest and the smallest numbers, and about unseen categories."""
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        yield
 
 
 class _Listed(Mapping[Any, Sequence[Any]]):
