@@ -1,7 +1,7 @@
 """scikit-learn's bagging, over any learner."""
 
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
@@ -14,7 +14,7 @@ from skprune.models.bagged import BaggedAdapter
 
 
 class BaggingAdapter(BaggedAdapter):
-    per_member = ("estimators_", "estimators_features_", "_seeds")
+    per_member: ClassVar[tuple[str, ...]] = ("estimators_", "estimators_features_", "_seeds")
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)

@@ -52,7 +52,7 @@ class OnnxModel:
         except Exception as error:  # protobuf and onnxruntime have errors of their own
             raise ValueError(f"Cannot run {path}: {str(error)[:300]}") from error
         self.widths = [_width(own) for own in inputs]
-        self.n_features_in_ = None if None in self.widths else sum(map(int, self.widths))
+        self.n_features_in_ = None if None in self.widths else sum(filter(None, self.widths))
         if self.n_features_in_ is None and len(inputs) > 1:
             raise ValueError(f"{path} has several inputs, and does not say how wide each is.")
         self._read_outputs(onnx, stored.graph)
@@ -109,7 +109,7 @@ class OnnxModel:
         return shares.clip(0, 1)
 
     def _numbers(self, X: Any) -> Array:
-        rows = self._run(self.numbers_at, X)
+        rows: Any = self._run(self.numbers_at, X)
         if isinstance(rows[0], dict):  # a ZipMap
             keys = self.classes_.tolist() if hasattr(self, "classes_") else list(rows[0])
             rows = [[row[key] for key in keys] for row in rows]

@@ -137,7 +137,7 @@ class Unwrapped:
         return training.attempt(lambda: self._trained(X, target, seed, n_jobs))
 
     def _trained(self, X: Any, target: Target, seed: int, n_jobs: int | None) -> Any:
-        steps = []
+        steps: list[tuple[str, Any]] = []
         for step in self.steps:
             X, step = by_name(X, names_of(step)), training.seeded(clone(step), seed)
             if hasattr(step, "fit_resample"):

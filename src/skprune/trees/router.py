@@ -8,6 +8,7 @@ Where each cell is read many times, a run is first copied column by column.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -67,10 +68,11 @@ class Router:
             set_starts = np.where(left < 0, -1, category_set * np.int64(sets.shape[1]))
         nodes = np.empty((len(left), 4), f"u{np.dtype(dtype).itemsize}")
         shapes, depths = np.zeros((len(bounds) - 1, 3), np.int64), np.zeros(len(left), np.int32)
-        bounds, *splits = (np.require(a, np.int64, "CW") for a in (bounds, left, right, feature))
-        splits += np.require(threshold, float, "CW"), np.require(missing_left, bool, "CW")
-        outputs = nodes, nodes.view(dtype), depths, shapes
-        n_features = _pack(bounds, from_roots, *splits, set_starts, *outputs)
+        plain: Any = partial(np.require, requirements=["C", "W"])  # so that one kernel serves all
+        bounds, *splits = (plain(own, np.int64) for own in (bounds, left, right, feature))
+        splits += plain(threshold, float), plain(missing_left, bool), set_starts
+        splits += nodes, nodes.view(dtype), depths, shapes
+        n_features = _pack(bounds, from_roots, *splits)
         return cls(bounds, nodes, shapes, set_starts, np.ascontiguousarray(sets), dtype, n_features)
 
     def leaves(self, rows: Array, trees: slice = slice(None)) -> Array:

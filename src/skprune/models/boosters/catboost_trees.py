@@ -150,7 +150,8 @@ def _tests_in(node: Any) -> Iterator[Test]:
 
 
 def _symmetric(root: Any, splits: dict[Test, Json]) -> Json | None:
-    level, tests = [root], []
+    level = [root]
+    tests: list[Any] = []
     while len(own := {node[0] if isinstance(node, tuple) else None for node in level}) == 1:
         if None in own:
             values = [value for leaf in level for value in leaf["value"]]

@@ -47,7 +47,7 @@ class Statistic:
 
     def of(self, cells: Array) -> Array:
         """For rows that hold hashes for categories, and an infinity for NaN."""
-        parts = [cells[:, column].astype(np.int64) for column in self.hashed]
+        parts: list[Array] = [cells[:, column].astype(np.int64) for column in self.hashed]
         for column, against in self.tests:
             own = cells[:, column]
             parts.append(own == against if isinstance(against, int) else own > against)

@@ -197,9 +197,9 @@ class LightGBMAdapter(NativeOrWrapped):
     ) -> Any:
         import lightgbm
 
-        places = list(self.inputs.categories) or "auto"
+        places: Any = list(self.inputs.categories) or "auto"
         queries = self.queries(target)
-        sizes = {} if queries is None else {"group": np.unique(queries, return_counts=True)[1]}
+        sizes: Any = {} if queries is None else {"group": np.unique(queries, return_counts=True)[1]}
         if self.wrapped:
             plain = training.plain_settings(self.settings(), count, len(target), seed)
             twin = type(self.model)(**self.settings() | plain | changes | {"verbose": -1})
