@@ -13,10 +13,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import skprune
-from skprune.cli import compress, demo, export, prune, report, select, study
+from skprune.cli import compress, demo, export, predict, prune, report, select, study
 from skprune.reporting.text import printable
 
-_COMMANDS = (demo, prune, compress, select, report, export, study)
+_COMMANDS = (demo, prune, compress, select, report, predict, export, study)
 _EXAMPLES = """\
   skprune demo
   skprune prune forest.skops valid.csv --target label -o small.skops --test test.csv

@@ -16,6 +16,7 @@ from skprune.codegen.compiled.plans import Plans
 from skprune.codegen.compiled.rows import Reader
 from skprune.codegen.compiled.slices import BLOCK
 from skprune.codegen.compiled.stages import runner, whole
+from skprune.trees.columns import Column
 from skprune.trees.program import Program
 
 #: The most work in one call of a kernel, in cycles: Ctrl-C waits for it.
@@ -88,6 +89,12 @@ class CompiledModel:
         if "decision_function" not in self._programs:
             raise AttributeError("This model has no decision_function.")
         return self._method("decision_function", "outputs")
+
+    @property
+    def used_columns(self) -> list[Column]:
+        """The columns that are read. A frame or a dict may lack the others."""
+        program = self._programs["predict"]
+        return [program.columns[index] for index in program.features]
 
     def __repr__(self) -> str:
         trees = [part.trees for part in self._programs["predict"].parts]
