@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
@@ -18,7 +19,9 @@ from skprune.trees.columns import Column
 from skprune.trees.program import Program
 
 #: Up to this many rows, reading a frame cell by cell is quicker than column by column.
-_FEW_ROWS = 8
+_FEW_ROWS = 32
+#: Up to this many, copying a numeric frame whole is quicker than asking pandas for each column.
+_SOME_ROWS = 4096
 
 
 class Table(NamedTuple):
@@ -47,6 +50,9 @@ class Reader:
         self._texts = [(at, own) for at, own in enumerate(self._own) if own.codes is not None]
         self._used_names = [str(own.column.name) for own in self._own]
         self.has_text = bool(self._texts)
+        is_used = np.isin(np.arange(len(self._columns)), self._used)
+        self._pack = struct.Struct("".join(np.where(is_used, "d", "8x"))).pack_into
+        self._last: tuple[list[Any] | None, list[int]] = None, []
 
     @staticmethod
     def is_row(cells: Mapping[Any, Any]) -> bool:
@@ -74,8 +80,8 @@ class Reader:
         try:
             for at, own in self._texts:
                 numbers[at] = own.codes[cells[at]]
-            rows.put(self._used, np.fromiter(map(float, numbers), np.float64, len(numbers)))
-        except (KeyError, TypeError, ValueError):
+            self._pack(rows, 0, *numbers)
+        except (KeyError, TypeError, struct.error):
             rows[0, self._used] = [own.cell(x) for own, x in zip(self._own, cells, strict=True)]
         return rows
 
@@ -130,11 +136,14 @@ class Reader:
     def _pandas(self, frame: pd.DataFrame) -> Table:
         places = self._places(frame.columns.tolist())
         kinds = frame.dtypes.to_numpy()
-        dtype = _float_type([getattr(own, "numpy_dtype", own) for own in kinds[places]])
-        if not self.has_text and all(own == dtype for own in set(kinds)):
-            same = len(kinds) == len(self._columns) and places == self._used.tolist()
-            if same and len(frame) * len(kinds) < 2**24:
-                return self._array(frame.to_numpy())
+        dtype = _float_type(kinds[places])
+        if not self.has_text and all(map(_is_plain, set(kinds))) and _float_type(kinds) == dtype:
+            if len(kinds) == len(self._columns) and places == self._used.tolist():
+                return Table(len(frame), dtype, lambda a, b: frame.iloc[a:b].to_numpy(dtype))
+            if len(frame) <= _SOME_ROWS:
+                rows = np.empty((len(frame), len(self._columns)), dtype, order="F")
+                rows[:, self._used] = frame.to_numpy(dtype)[:, places]
+                return self._array(rows)
         if dtype == np.float64 and 0 < len(frame) <= _FEW_ROWS:
             return self._by_cells(frame.to_numpy(object)[:, places])
         columns = [column for _, column in frame.iloc[:, places].items()]
@@ -172,7 +181,13 @@ class Reader:
             raise ValueError(f"X has shape {shape}, but needs shape (rows, {width}).{hint}")
 
     def _places(self, labels: list[Any]) -> list[int]:
-        """Where the used columns are among some labelled ones."""
+        """Where the used columns are among some labelled ones. Most calls repeat the last."""
+        last = self._last
+        if labels != last[0]:
+            self._last = last = labels, self._found(labels)
+        return last[1]
+
+    def _found(self, labels: list[Any]) -> list[int]:
         unnamed = not any(isinstance(label, str) for label in labels)
         given = list(map(str, labels))
         if self._names is None or (unnamed and not set(self._used_names) <= set(given)):
@@ -213,9 +228,13 @@ class RefusedCellError(ValueError):
         )
 
 
-def _float_type(kinds: list[Any]) -> Any:
+def _is_plain(kind: Any) -> bool:
+    return isinstance(kind, np.dtype) and kind.kind in "biuf"
+
+
+def _float_type(kinds: Array) -> Any:
     """The type that NumPy gives a frame's numeric columns together."""
-    numeric = {kind for kind in kinds if isinstance(kind, np.dtype) and kind.kind in "biuf"}
+    numeric = set(filter(_is_plain, (getattr(own, "numpy_dtype", own) for own in set(kinds))))
     return np.float32 if numeric and np.result_type(*numeric) == np.float32 else np.float64
 
 
