@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator
 
+from skprune._base.optional import is_from
 from skprune.codegen.compiled.predictor import CompiledModel
 from skprune.models.programs import read_program
 from skprune.result import Result
 
 
-def compile(model: Any, *, n_jobs: int | None = None) -> CompiledModel:
+def compile(
+    model: Any, *, n_jobs: int | None = None, categories: Any = None, sparse: bool = False
+) -> CompiledModel:
     """Make a predictor that gives a tree model's own answers, many times sooner.
 
     It needs no C compiler and holds no reference to the model. Rows take the same branches as they
@@ -23,6 +30,11 @@ def compile(model: Any, *, n_jobs: int | None = None) -> CompiledModel:
         Anything that `to_onnx` takes.
     n_jobs : int, optional
         The threads that share a long table; -1 for one on each core. By default, one.
+    categories : table or mapping, optional
+        The text columns' categories, for CatBoost, which stores only their hashes.
+    sparse : bool, default False
+        Give every row, in whatever form, the answer that it gets in a sparse matrix. Only XGBoost
+        tells the two apart. It is needed for sparse rows if XGBoost is in a pipeline or a vote.
 
     Returns
     -------
@@ -47,6 +59,33 @@ def compile(model: Any, *, n_jobs: int | None = None) -> CompiledModel:
     array([[1., 0., 0.]])
     """
     effective_n_jobs(n_jobs)
-    model = model.model if isinstance(model, Result) else model
-    programs = {"predict": read_program(model, "float64")}
-    return CompiledModel(programs, n_jobs=n_jobs)
+    if isinstance(model, Result):
+        model, sparse = model.model, sparse or model.sparse
+    options = {"decimals": False, "sparse": sparse, "categories": categories}
+    programs = {"predict": read_program(model, "float64", **options)}
+    if hasattr(model, "decision_function"):
+        with suppress(TypeError, ValueError):  # which leaves the predictor without one
+            method = "decision_function"
+            programs[method] = read_program(model, "float64", method=method, **options)
+    inside = list(_within(model))
+    # A scaler works in the type of its rows, which moves the thresholds behind it.
+    if any(hasattr(own, "transform") and not hasattr(own, "predict") for own in inside):
+        for method in list(programs):
+            with suppress(ValueError):  # as for categories that float32 cannot hold
+                programs[f"{method}32"] = read_program(model, "float32", method=method, **options)
+    tells_apart = not sparse and any(map(_is_xgboost, inside))
+    absent = np.nan if _is_xgboost(model) else None if tells_apart else 0.0
+    return CompiledModel(programs, absent, n_jobs)
+
+
+def _within(part: Any) -> Iterator[Any]:
+    """A model, and those that it was set up with."""
+    yield part
+    if isinstance(part, BaseEstimator):
+        part = [own for name, own in vars(part).items() if name != "estimators_"]
+    for own in part if isinstance(part, list | tuple) else ():
+        yield from _within(own)
+
+
+def _is_xgboost(model: Any) -> bool:
+    return is_from(model, "xgboost", "Booster", "XGBModel")

@@ -116,15 +116,16 @@ def test_every_layout_of_array(plain, layout):
         np.testing.assert_array_equal(fast.predict(rows[:n_rows]), expected)
 
 
-def test_masked_cells_are_gaps_and_sparse_rows_need_asking_for(plain):
+def test_masked_and_absent_cells(plain):
     rows = np.random.default_rng(0).normal(size=(50, 9)).clip(0)
     fast = compiled(plain)
     masked = fast.predict(np.ma.masked_equal(rows, 0))
     np.testing.assert_array_equal(masked, fast.predict(np.where(rows == 0, np.nan, rows)))
     with pytest.raises(TypeError, match="sparse=True"):
-        fast.predict(sparse.csr_array(rows))
-    found = compiled(plain, sparse=True).predict(sparse.coo_array(rows))
-    np.testing.assert_array_equal(found, fast.predict(rows))
+        compiled(plain, absent=None).predict(sparse.csr_array(rows))
+    np.testing.assert_array_equal(fast.predict(sparse.coo_array(rows)), fast.predict(rows))
+    found = compiled(plain, absent=np.nan).predict(sparse.csc_array(rows))
+    np.testing.assert_array_equal(found, masked)
 
 
 @pytest.mark.parametrize(

@@ -47,13 +47,13 @@ class CompiledModel:
     """
 
     def __init__(
-        self, programs: Mapping[str, Program], sparse: bool = False, n_jobs: int | None = None
+        self, programs: Mapping[str, Program], absent: float | None = 0.0, n_jobs: int | None = None
     ) -> None:
         """`programs` are named "predict" and "decision_function".
 
-        One whose name ends in "32" stands in for float32 rows.
+        One whose name ends in "32" stands in for float32 rows. `absent` is as for `Reader`.
         """
-        self._programs, self._sparse, self.n_jobs = dict(programs), sparse, n_jobs
+        self._programs, self._absent, self.n_jobs = dict(programs), absent, n_jobs
         self._plans: dict[tuple[str, Any], Plans] = {}
         program = programs["predict"]
         self.n_features_in_ = program.n_features
@@ -102,7 +102,7 @@ class CompiledModel:
         return f"<CompiledModel: {n_trees:,} trees, {n_nodes:,} nodes>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return load, (stored.write(self._programs, self._sparse, self.n_jobs),)
+        return load, (stored.write(self._programs, self._absent, self.n_jobs),)
 
     def _plans_for(self, name: str, dtype: Any) -> Plans:
         if (name, dtype) not in self._plans:
@@ -113,7 +113,7 @@ class CompiledModel:
 
     def _method(self, name: str, output: str) -> Method:
         program = self._programs[name]
-        reader, width = Reader(program, self._sparse), program.n_features
+        reader, width = Reader(program, self._absent), program.n_features
         run, empty, ndarray = runner(), np.empty, np.ndarray
         tail = (program.n_outputs,) if output == "outputs" and program.n_outputs > 1 else ()
         out_type = np.dtype(np.intp if output == "best" else np.float64)

@@ -39,12 +39,12 @@ class Reader:
     Parameters
     ----------
     program : Program
-    takes_sparse : bool
-        Whether the program treats a zero as the model treats a cell that is not stored.
+    absent : float or None
+        What stands for a cell that a sparse matrix does not store. None if nothing does.
     """
 
-    def __init__(self, program: Program, takes_sparse: bool) -> None:
-        self._columns, self._takes_sparse = program.columns, takes_sparse
+    def __init__(self, program: Program, absent: float | None) -> None:
+        self._columns, self._absent = program.columns, absent
         self._names, self._used = program.feature_names, program.features.astype(np.intp)
         self._own = [_OwnColumn(program.columns[index], index) for index in self._used.tolist()]
         self._texts = [(at, own) for at, own in enumerate(self._own) if own.codes is not None]
@@ -121,7 +121,7 @@ class Reader:
         return self._by_columns(len(rows), np.float64, [rows[:, index] for index in self._used])
 
     def _sparse(self, X: Any) -> Table:
-        if not self._takes_sparse:
+        if self._absent is None:
             raise TypeError(
                 "X is sparse, but the model was compiled for dense rows, and XGBoost tells the two "
                 "apart. Compile it with sparse=True."
@@ -129,9 +129,14 @@ class Reader:
         self._check_shape(X.shape, X)
         rows = X.tocsr()
         dtype = np.float32 if rows.dtype == np.float32 else np.float64
-        return Table(
-            X.shape[0], dtype, lambda a, b: self._array(rows[a:b].toarray()).read(0, b - a)
-        )
+
+        def read(start: int, end: int) -> Array:
+            part = rows[start:end].tocoo()
+            cells = np.full(part.shape, self._absent, dtype)
+            cells[part.row, part.col] = part.toarray()[part.row, part.col]
+            return self._array(cells).read(0, end - start)
+
+        return Table(X.shape[0], np.float64 if self.has_text else dtype, read)
 
     def _pandas(self, frame: pd.DataFrame) -> Table:
         places = self._places(frame.columns.tolist())

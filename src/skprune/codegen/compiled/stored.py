@@ -24,7 +24,7 @@ _KINDS: dict[str, Any] = {
 }
 
 
-def write(programs: Mapping[str, Program], sparse: bool, n_jobs: int | None) -> dict[str, Any]:
+def write(programs: Mapping[str, Program], absent: float | None, n_jobs: int | None) -> dict[str, Any]:
     seen: dict[Any, Any] = {}
 
     def plain(value: Any) -> Any:
@@ -38,17 +38,17 @@ def write(programs: Mapping[str, Program], sparse: bool, n_jobs: int | None) -> 
         return tuple(map(plain, value)) if isinstance(value, tuple) else value
 
     own = {name: plain(program) for name, program in programs.items()}
-    return {"version": VERSION, "programs": own, "sparse": sparse, "n_jobs": n_jobs}
+    return {"version": VERSION, "programs": own, "absent": absent, "n_jobs": n_jobs}
 
 
-def read(state: dict[str, Any]) -> tuple[dict[str, Program], bool, int | None]:
+def read(state: dict[str, Any]) -> tuple[dict[str, Program], float | None, int | None]:
     if state["version"] > VERSION:
         raise ValueError(
             f"This compiled model is stored in format {state['version']}, and this skprune reads "
             f"formats up to {VERSION}. Upgrade skprune."
         )
     programs = {name: _built(program) for name, program in state["programs"].items()}
-    return programs, state["sparse"], state["n_jobs"]
+    return programs, state["absent"], state["n_jobs"]
 
 
 def _built(value: Any) -> Any:

@@ -33,7 +33,7 @@ def time_compiled(program: Program, X: Any = None) -> Timing:
     if X is None:
         rows = _made_up_rows(program)
     else:
-        table = Reader(program, takes_sparse=True).table(X)
+        table = Reader(program, absent=0.0).table(X)
         rows = table.read(0, min(table.n_rows, _BATCH_ROWS))
     rows = np.resize(rows, (_BATCH_ROWS, program.n_features))
     on_codes = tuple(replace(column, categories=None) for column in program.columns)
