@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from skprune._base.typing import Array
-from skprune.reporting.axes import BLUE, GREY, INK, tidy
+from skprune.reporting.axes import BLUE, GREY, tidy
 
 _ROC_POINTS, _BINS = 200, 10
 
@@ -59,7 +59,8 @@ def draw_calibration(ax: Any, curves: Mapping[str, Curves]) -> None:
 def _draw(ax: Any, lines: Mapping[str, list[list[float]]], style: str) -> None:
     top = max(np.max(points) for points in lines.values())
     ax.plot([0, top], [0, top], ":", color=GREY, lw=1)
-    for (name, points), colour in zip(lines.items(), (INK, BLUE), strict=True):
-        ax.plot(*np.transpose(points), style, color=colour, lw=1.4, label=name)
+    # The first is the broader, so that it shows where the two coincide.
+    for (name, points), colour, width in zip(lines.items(), (GREY, BLUE), (3.5, 1.3), strict=True):
+        ax.plot(*np.transpose(points), style, color=colour, lw=width, label=name)
     ax.legend(frameon=False, loc="lower right")
     tidy(ax)

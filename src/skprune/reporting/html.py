@@ -39,7 +39,7 @@ figcaption, .note { color: #55606e; font-size: .9rem; }
 .pair figure { flex: 1 1 19rem; max-width: 30rem; min-width: 0; margin: 0; }
 .pair svg { width: 100%; }
 details { margin-top: 1rem; }
-@media (max-width: 30rem) { table { font-size: .8rem; } th, td { padding: .3rem .3rem; } }
+@media (max-width: 30rem) { table { font-size: .8rem; } th, td { padding: .3rem .35rem; } }
 """
 
 

@@ -19,7 +19,7 @@ _NO_LABELS = "Without labels, AUC and recall take the original's probabilities a
 
 def printed(report: Any) -> str:
     parts = [*map(_text.paragraph, report.findings), _text.columns(*report.table())]
-    parts += map(_text.paragraph, _agreement(report))
+    parts += map(_text.paragraph, filter(None, [report.speed, *_agreement(report)]))
     if report.checks:
         parts.append(_text.columns(*_checks(report, _MOST_PRINTED)))
         parts += map(_text.paragraph, _check_notes(report, _MOST_PRINTED))
@@ -41,6 +41,10 @@ def headline_sections(report: Any) -> list[Html]:
             kind="note",
         ),
     ]
+    parts += [element("p", report.speed)] if report.speed else []
+    if needed := report.after.feature_list:
+        title = element("summary", f"The {len(needed):,} features that it needs")
+        parts.append(element("details", title, element("p", ", ".join(map(str, needed)))))
     changes = [element("p", line) for line in _agreement(report)]
     if report.checks:
         changes.append(table(*_checks(report, _MOST_ON_PAGE)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from skprune.reporting.curves import Curves
 
@@ -28,6 +29,8 @@ class Measures:
         The same times after `skprune.compile`.
     flash_bytes, features : int or None
         The code and tables of its C export, and the input columns that it depends on.
+    feature_list : list or None
+        Those columns' names, or else their indices.
     recalls : list of float, or None
         For each of the report's `classes`. NaN for a class with no row.
     confusion : list of lists, or None
@@ -46,6 +49,7 @@ class Measures:
     compiled_row_seconds: float | None = None
     flash_bytes: int | None = None
     features: int | None = None
+    feature_list: list[Any] | None = field(default=None, repr=False)
     recalls: list[float] | None = None
     confusion: list[list[float]] | None = None
     curves: Curves | None = field(default=None, repr=False)

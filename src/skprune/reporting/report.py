@@ -24,13 +24,13 @@ _COUNT, _TIME = "{:,}".format, _text.time_text
 _SIZES = (
     ("members", "members", _COUNT, "fewer", "more"),
     ("nodes", "nodes", _COUNT, "fewer", "more"),
-    ("features", "features used", _COUNT, "fewer", "more"),
     ("bytes", "bytes pickled", _COUNT, "smaller", "larger"),
     ("flash_bytes", "bytes of flash", _COUNT, "smaller", "larger"),
-    ("row_seconds", "time, one row", _TIME, "faster", "slower"),
-    ("compiled_row_seconds", "time, one row, compiled", _TIME, "faster", "slower"),
-    ("seconds", "time, all rows", _TIME, "faster", "slower"),
-    ("compiled_seconds", "time, all rows, compiled", _TIME, "faster", "slower"),
+    ("features", "features used", _COUNT, "fewer", "more"),
+    ("row_seconds", "one row", _TIME, "faster", "slower"),
+    ("compiled_row_seconds", "one row, compiled", _TIME, "faster", "slower"),
+    ("seconds", "all rows", _TIME, "faster", "slower"),
+    ("compiled_seconds", "all rows, compiled", _TIME, "faster", "slower"),
 )
 _MOST_NAMED = 3
 
@@ -206,6 +206,19 @@ class Report:
             f"The alternative '{self.winner}' did better than the result: {change} "
             f"(95% interval {span}), {finding}.",
         ]
+
+    @property
+    def speed(self) -> str:
+        """The compiled smaller model against the original as it is. Empty if either is unknown."""
+        old, new = self.before, self.after
+        one = _ratio(old.row_seconds, new.compiled_row_seconds, "faster", "slower")
+        batch = _ratio(old.seconds, new.compiled_seconds, "faster", "slower")
+        if not (one and batch):
+            return ""
+        return (
+            f"Against the original in its own library, skprune.compile of the smaller model is "
+            f"{one} on one row, and {batch} on all {self.n_rows:,}."
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """A column for `before`, `after` and each alternative, and a row for each measure.

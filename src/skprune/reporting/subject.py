@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import is_classifier
 from sklearn.ensemble import IsolationForest
 
 from skprune._base.typing import Array
+from skprune.codegen.c import flash_bytes
 from skprune.codegen.compiled.predictor import CompiledModel
 from skprune.codegen.compiled.timing import time_compiled
 from skprune.data.labels import encode
@@ -19,10 +22,12 @@ from skprune.data.rows import take_rows
 from skprune.data.target import Target
 from skprune.models import Adapter, PerTarget, Predictor, Unwrapped, adapt, per_target, unwrap
 from skprune.models.base import pickled_size
+from skprune.models.inputs import names_of
 from skprune.models.members import was_trained_on
 from skprune.models.programs.reading import read_program
 from skprune.reporting.measures import Measures
 from skprune.reporting.scores import Output
+from skprune.trees.program import Program
 
 _TIMING_SECONDS, _MOST_TIMINGS = 0.1, 5
 
@@ -92,11 +97,11 @@ class Subject:
                 weights = target.sample_weight
                 weights = None if weights is None else weights.repeat(len(targets))
                 target = Target(np.ravel(inner), None, weights)
-            X = self.wrapped.transform(X)
-            pool = self.adapter.read(X)
+            rows = self.wrapped.transform(X)
+            pool = self.adapter.read(rows)
         except (TypeError, ValueError):  # its members cannot be read apart
             return False
-        return self.wrapped.find_overlap(self.adapter, X, pool, target) is not None
+        return self.wrapped.find_overlap(self.adapter, rows, pool, target, raw=X) is not None
 
     def measure(self, X: Any) -> tuple[Measures, list[Output]]:
         """The measures that need no labels, and the output for each target."""
@@ -107,19 +112,36 @@ class Subject:
         measures = Measures(*sizes, seconds, row_seconds=row_seconds, **self._as_program(X))
         return measures, self._outputs(X, predicted)
 
+    def program(self, dtype: str, **options: Any) -> Program | None:
+        """None if it cannot be exported."""
+        try:
+            return read_program(self.model, dtype, **options)
+        except (TypeError, ValueError):
+            return None
+
+    def features(self, program: Program | None) -> list[Any]:
+        """The columns that its program reads or, if it has none, all: names, or else indices."""
+        if program is None:
+            names, used = names_of(self.model), range(getattr(self.model, "n_features_in_", 0))
+            return list(names or used)
+        columns = program.feature_names or range(program.n_features)
+        return [columns[index] for index in program.features]
+
     def _as_program(self, X: Any) -> dict[str, Any]:
         """What it would cost once compiled or exported, if it can be."""
-        try:
-            program = read_program(self.model, "float64")
-            one_row = time_compiled(program, X).one_row  # first, as it loads the kernels
-            seconds, _ = time_call(partial(CompiledModel({"predict": program}).predict, X))
-        except (TypeError, ValueError):
-            return {}
-        return {
-            "compiled_seconds": seconds,
-            "compiled_row_seconds": one_row,
-            "features": len(program.features),
-        }
+        options = {"sparse": issparse(X), "categories": X if hasattr(X, "columns") else None}
+        program, found = self.program("float64", **options), dict[str, Any]()
+        if program is None:
+            return found
+        found |= {"features": len(program.features), "feature_list": self.features(program)}
+        if (exported := self.program("float32", **options)) is not None:
+            found["flash_bytes"] = flash_bytes(exported)
+        with suppress(TypeError, ValueError):  # rows in a form that only the model itself takes
+            # This comes first, as it loads the kernels.
+            found["compiled_row_seconds"] = time_compiled(program, X).one_row
+            predict = CompiledModel({"predict": program}).predict
+            found["compiled_seconds"] = time_call(partial(predict, X))[0]
+        return found
 
     def _outputs(self, X: Any, predicted: Array) -> list[Output]:
         predictor, classes = self.predictor, self.predictor.classes

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skprune.codegen.c import flash_bytes
 from skprune.models.base import pickled_size
 from skprune.objectives import ObjectiveLike
 from skprune.plots import FrontDisplay, MembersDisplay
@@ -18,6 +19,7 @@ from skprune.reporting import text as _text
 from skprune.reporting.axes import page_axes
 from skprune.reporting.compare import compare
 from skprune.reporting.report import Report
+from skprune.reporting.subject import Subject
 from skprune.reporting.trade_off import TradeOff
 from skprune.result import summary
 from skprune.result.archive import write_archive
@@ -48,6 +50,11 @@ class Result:
         Tree nodes in `model`, leaves included. A repeated tree is stored, and counted, once.
     n_bytes : int
         The size of `model` when pickled.
+    features : list
+        The input columns that `model` depends on: their names if it has any, or else their
+        indices. For a model that cannot be exported, all of them.
+    flash_bytes : int or None
+        The code and tables of its C export, if it can be exported.
     front : Front
         The whole trade-off, in search loss.
     held_out : HeldOut or None
@@ -71,6 +78,16 @@ class Result:
     @cached_property
     def n_bytes(self) -> int:
         return pickled_size(self.model)
+
+    @cached_property
+    def features(self) -> list[Any]:
+        subject = Subject(self.model)
+        return subject.features(subject.program("float64", sparse=self.sparse))
+
+    @cached_property
+    def flash_bytes(self) -> int | None:
+        program = Subject(self.model).program("float32", sparse=self.sparse)
+        return None if program is None else flash_bytes(program)
 
     def at(self, *, tolerance: float | None = None, **limits: Any) -> Result:
         """The result for another budget, from the same candidates and with no new search.
