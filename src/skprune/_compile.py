@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 
 from skprune._base.optional import is_from
 from skprune.codegen.compiled.predictor import CompiledModel
@@ -69,7 +70,7 @@ def compile(
             programs[method] = read_program(model, "float64", method=method, **options)
     inside = list(_within(model))
     # A scaler works in the type of its rows, which moves the thresholds behind it.
-    if any(hasattr(own, "transform") and not hasattr(own, "predict") for own in inside):
+    if any(isinstance(own, Pipeline) for own in inside):
         for method in list(programs):
             with suppress(ValueError):  # as for categories that float32 cannot hold
                 programs[f"{method}32"] = read_program(model, "float32", method=method, **options)

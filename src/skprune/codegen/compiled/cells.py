@@ -8,7 +8,8 @@ import numpy as np
 
 from skprune._base.jit import helper, int64
 from skprune._base.typing import Array
-from skprune.codegen.compiled.simd import read, shifted, transpose
+from skprune.codegen.compiled.simd import full, load, read, shifted, store, transpose, where
+from skprune.codegen.compiled.splits import rounded_down
 from skprune.codegen.compiled.stages import (
     REFUSED,
     STRIDES,
@@ -25,6 +26,8 @@ from skprune.trees.columns import Bins
 from skprune.trees.program import Program
 
 _TILE = 8
+#: Up to this many edges, comparing a vector of cells with each beats a search for every cell.
+_FEW_EDGES, _LANES = 48, 16
 
 
 class Cells(NamedTuple):
@@ -50,8 +53,13 @@ def read_cells(program: Program, given: Any, dtype: Any, memory: Memory) -> Cell
     place[features] = np.arange(len(features)) * grid.stride
     stages = [_copying(used, place[: program.n_features], given, grid)]
     stages += _checking(program, place, grid)
-    if program.derived:
-        stages.append(_deriving(program, place, grid))
+    widths = [own.width for own in program.derived]
+    few, others = dict[int, Any](), dict[int, Any]()
+    for own, end in zip(program.derived, program.n_features + np.cumsum(widths), strict=True):
+        is_few = memory.n_rows > 1 and isinstance(own, Bins) and len(own.edges) <= _FEW_EDGES
+        (few if is_few else others)[place[end - own.width]] = own
+    stages += [_binning(few, place, grid)] if few else []
+    stages += [_deriving(others, place, grid)] if others else []
     return Cells(features, grid, stages)
 
 
@@ -151,6 +159,39 @@ def _check(packed: Any, memory: Any, n_rows: int) -> None:
     t.refused[0] |= refused
 
 
+class _Bin(NamedTuple):
+    cells: Pointer
+    bins: Pointer  #: For each: its column's place, its own, and the range of its edges.
+    n_bins: int
+    edges: Pointer  #: With two to spare after each one's, so that `values` has the same ranges.
+    values: Pointer
+
+
+def _binning(by_place: dict[int, Bins], place: Array, grid: Grid) -> Stage:
+    bins, dtype = list(by_place.values()), grid.cells.dtype.type
+    starts, ends = _ranges([own.values for own in bins])
+    edges = rounded_down(np.concatenate([np.append(own.edges, [0, 0]) for own in bins]), dtype)
+    places = indices(place[[own.column for own in bins]], list(by_place), starts, ends - 2)
+    values = table(np.concatenate([own.values for own in bins]), dtype)
+    return Stage(_bin, _Bin(grid.cells, places, len(bins), table(edges), values))
+
+
+def _bin(packed: Any, memory: Any, n_rows: int) -> None:
+    t = unpack(packed, memory)
+    for i in range(t.n_bins):
+        own = shifted(t.bins, 4 * i)
+        for row in range(0, n_rows, _LANES):
+            x, found = load(t.cells, own[0] + row, _LANES), full(t.values[own[2]], _LANES)
+            for edge in range(own[2], own[3]):
+                found = where(x > t.edges[edge], t.values[edge + 1], found)
+            store(t.cells, own[1] + row, where(x != x, t.values[own[3] + 1], found))
+
+
+def _ranges(pieces: Any) -> tuple[Array, Array]:
+    bounds = np.cumsum([0, *map(len, pieces)])
+    return bounds[:-1], bounds[1:]
+
+
 class _Derive(NamedTuple):
     cells: Pointer
     stride: int
@@ -164,26 +205,21 @@ class _Derive(NamedTuple):
     values: Pointer
 
 
-def _deriving(program: Program, place: Array, grid: Grid) -> Stage:
+def _deriving(by_place: dict[int, Any], place: Array, grid: Grid) -> Stage:
     """Bins are a lookup whose one term is the feature itself."""
-    own_terms = [(own,) if isinstance(own, Bins) else own.terms for own in program.derived]
+    derived = by_place.values()
+    own_terms = [(own,) if isinstance(own, Bins) else own.terms for own in derived]
     terms = [term for own in own_terms for term in own]
     nothing = np.zeros(0, np.int64)
-    keys = [getattr(own, "keys", nothing) for own in program.derived]
-    values = [nothing if isinstance(own, Bins) else own.values.ravel() for own in program.derived]
-    widths = [0 if isinstance(own, Bins) else own.width for own in program.derived]
-    first = program.n_features + np.cumsum([0, *(own.width for own in program.derived)])[:-1]
-
-    def ranges(pieces: Any) -> tuple[Array, Array]:
-        bounds = np.cumsum([0, *map(len, pieces)])
-        return bounds[:-1], bounds[1:]
-
+    keys = [getattr(own, "keys", nothing) for own in derived]
+    values = [nothing if isinstance(own, Bins) else own.values.ravel() for own in derived]
+    widths = [0 if isinstance(own, Bins) else own.width for own in derived]
     edges, term_values = [term.edges for term in terms], [term.values for term in terms]
     fields = _Derive(
         *grid,
-        indices(*ranges(own_terms), *ranges(keys), ranges(values)[0], place[first], widths),
+        indices(*_ranges(own_terms), *_ranges(keys), _ranges(values)[0], list(by_place), widths),
         len(widths),
-        indices(place[[term.column for term in terms]], *ranges(edges), ranges(term_values)[0]),
+        indices(place[[term.column for term in terms]], *_ranges(edges), _ranges(term_values)[0]),
         table(np.concatenate(edges), np.float64),
         *(
             table(np.concatenate([nothing, *(piece.astype(np.int64) for piece in own)]))

@@ -41,7 +41,8 @@ class Plans:
         routers = [own[0] for own in for_row], [own[0] for own in for_block]
         self.by_row = _plans(program, splits, routers[0], given, Memory(1))
         self.by_block = _plans(program, splits, routers[1], given, Memory(slices.BLOCK))
-        row = _ROW_OVERHEAD + sum(own[1] for own in for_row)
+        # A row by itself has little other work to overlap its waits for memory with.
+        row = _ROW_OVERHEAD + 2 * sum(own[1] for own in for_row)
         fixed, each = np.sum([own[1:] for own in for_block], axis=0)
         self.few_rows = max(1, int(min(fixed / max(row - each, 1), slices.BLOCK)))
         n_trees = sum(own.n_trees for own in splits)

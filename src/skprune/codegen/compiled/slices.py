@@ -9,7 +9,8 @@ is p or later. A split that parts the leaves from `low` up to `high` at `middle`
 its ancestors. The bits of the leaf's number are then XORs of these slices.
 
 The slices ``goes_right`` come about in the same way. A binary search places each cell among its
-column's cuts, and that search is a tree whose splits at one depth all share a slice.
+column's cuts, and that search is a tree whose splits at one depth all share a slice. A set of
+categories with many cuts is looked up instead, in a table that holds eight sets in each byte.
 """
 
 from __future__ import annotations
@@ -36,6 +37,7 @@ from skprune.codegen.compiled.simd import (
 from skprune.codegen.compiled.splits import Splits
 from skprune.codegen.compiled.stages import (
     LINE,
+    Buffer,
     Constant,
     Grid,
     Memory,
@@ -44,6 +46,7 @@ from skprune.codegen.compiled.stages import (
     indices,
     table,
     unpack,
+    whole,
 )
 
 BLOCK = 8 * LINE
@@ -60,12 +63,14 @@ _MOST_LEAVES = 2**16
 _MOST_BYTES = 2**26
 _CACHED_BYTES = 2**20
 _LANES = REGISTER_BYTES // 2
+#: Looking one set up costs about as much as this many cuts.
+_SET_CUTS = 16
 
 
 def cost(splits: Splits) -> tuple[float, float]:
     """Cycles for a block however few its rows, and for each row."""
     cuts = splits.cuts
-    n_slices = len(cuts.value) + len(cuts.rule_cuts)
+    n_slices = len(cuts.value) + np.minimum(np.diff(cuts.rule_bounds), _SET_CUTS).sum()
     if splits.n_leaves.max() > _MOST_LEAVES or LINE * n_slices > _MOST_BYTES:
         return np.inf, np.inf
     narrowness = LINE / REGISTER_BYTES
@@ -85,6 +90,16 @@ class _Search(NamedTuple):
     n_choices: int
 
 
+class _LookUp(NamedTuple):
+    cells: Pointer
+    places: Pointer  #: Of the column that each eight sets are on.
+    n_places: int
+    sides: Pointer  #: For each eight: a byte for each code, for any other number, and for NaN.
+    n_codes: int
+    codes: Pointer
+    slices: Pointer
+
+
 class _Route(NamedTuple):
     slices: Pointer
     choices: Pointer
@@ -100,8 +115,11 @@ class _Route(NamedTuple):
 class Slices:
     def __init__(self, splits: Splits, cells: Grid, memory: Memory, most_trees: int) -> None:
         searches, cuts, above, gaps, choices = _searches(splits)
-        goes_right, more = _rules(splits, above, gaps, 2 + 8 * len(searches) + len(choices))
-        first_free = 2 + 8 * len(searches) + len(choices) + len(more)
+        looked_up, columns, sides = _set_tables(splits)
+        first_set = 2 + 8 * len(searches) + len(choices)
+        looked_up[looked_up >= 0] += first_set
+        goes_right, more = _rules(splits, above, gaps, looked_up, first_set + 8 * len(columns))
+        first_free = first_set + 8 * len(columns) + len(more)
 
         n_leaves, tree = splits.n_leaves, splits.tree
         batch, stretch = np.arange(splits.n_trees) // most_trees, splits.leaf_bounds[:-1] // _GROUP
@@ -133,6 +151,11 @@ class Slices:
         )
         choosing = indices(LINE * np.vstack([choices, more]).ravel()), len(choices) + len(more)
         self.stages = [Stage(_search, _Search(cells.cells, *searching, slices, *choosing))]
+        if len(columns):
+            places, codes = indices(columns * cells.stride), memory.buffer(np.uint32, BLOCK)
+            own = Buffer(slices.start + LINE * first_set, slices.dtype)
+            sets = len(columns), table(sides), sides.shape[1] - 2, codes, own
+            self.stages.append(Stage(_look_up, _LookUp(cells.cells, places, *sets)))
 
     def route(self, start: int, end: int) -> Stage:
         first, last = np.searchsorted(self._firsts, [start, end])
@@ -177,7 +200,25 @@ def _searches(splits: Splits) -> tuple[Array, Array, Array, Array, Array]:
     return searches, by_level, above, 2 + 8 * first + _GAP, choices[order]
 
 
-def _rules(splits: Splits, above: Array, gaps: Array, first_free: int) -> tuple[Array, Array]:
+def _set_tables(splits: Splits) -> tuple[Array, Array, Array]:
+    """Each rule's place among those that are looked up, or -1; and each eight's column and table."""
+    cuts, trees = splits.cuts, splits.trees
+    rules = np.flatnonzero(np.diff(cuts.rule_bounds) > _SET_CUTS)
+    rules = rules[np.argsort(splits.column[cuts.example[rules]])]
+    example = cuts.example[rules]
+    columns, first, counts = np.unique(splits.column[example], True, return_counts=True)
+    room = whole(counts, 8)
+    places = np.full(len(cuts.example), -1)
+    places[rules] = np.arange(len(rules)) + np.repeat(room.cumsum() - room - first, counts)
+    right = np.ones((room.sum(), trees.category_sets.shape[1] + 2), bool)
+    right[places[rules], :-2] = ~trees.category_sets[splits.category_set[example]]
+    right[places[rules], -1] = ~splits.missing_left[example]
+    return places, np.repeat(columns, room // 8), np.packbits(right, axis=0, bitorder="little")
+
+
+def _rules(
+    splits: Splits, above: Array, gaps: Array, looked_up: Array, first_free: int
+) -> tuple[Array, Array]:
     """Each split's slice of the rows that go right, and the choices that make those not yet made.
 
     A rule starts from the side of the lowest cells. It is then overruled for the cells above each
@@ -190,8 +231,8 @@ def _rules(splits: Splits, above: Array, gaps: Array, first_free: int) -> tuple[
     start[~on_codes] = above[cuts.rule_cuts[cuts.rule_bounds[:-1][~on_codes]]]
 
     owner = np.repeat(np.arange(len(n_cuts)), n_cuts)
-    by_codes = np.flatnonzero(on_codes[owner])
-    by_gaps = np.flatnonzero(gaps_right != on_codes)
+    by_codes = np.flatnonzero((on_codes & (looked_up < 0))[owner])
+    by_gaps = np.flatnonzero((gaps_right != on_codes) & (looked_up < 0))
     rule = np.append(owner[by_codes], by_gaps)
     turn = np.append(by_codes - cuts.rule_bounds[owner[by_codes]], (n_cuts * on_codes)[by_gaps])
     test = np.append(above[cuts.rule_cuts[by_codes]], gaps[splits.column[cuts.example[by_gaps]]])
@@ -201,6 +242,7 @@ def _rules(splits: Splits, above: Array, gaps: Array, first_free: int) -> tuple[
     own += first_free
     choices = np.column_stack([own, test, side, np.where(turn == 0, start[rule], own)])
     start[changed] = first_free + np.arange(len(changed))
+    start = np.where(looked_up < 0, start, looked_up)
     return start[cuts.rule], choices[np.lexsort((turn, own // 64))]
 
 
@@ -267,6 +309,19 @@ def _search(packed: Any, memory: Any, n_rows: int) -> None:
             store(ranks, row, where(x != x, bits | (1 << _GAP), bits))
         _transpose_bits(ranks)
     _choose(t.slices, t.choices, 0, t.n_choices)
+
+
+def _look_up(packed: Any, memory: Any, n_rows: int) -> None:
+    t = unpack(packed, memory)
+    for i in range(t.n_places):
+        if i == 0 or t.places[i] != t.places[i - 1]:
+            for row in range(n_rows):
+                x = t.cells[t.places[i] + row]
+                t.codes[row] = int(x) if 0 <= x < t.n_codes else t.n_codes + (x != x)
+        sides, own = shifted(t.sides, i * (t.n_codes + 2)), shifted(t.slices, i * BLOCK)
+        for row in range(n_rows):
+            own[row] = sides[t.codes[row]]
+        _transpose_bits(own)
 
 
 def _route(packed: Any, memory: Any, n_rows: int) -> None:

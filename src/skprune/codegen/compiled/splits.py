@@ -70,7 +70,7 @@ class Splits:
         self.column = np.searchsorted(features, trees.feature[nodes])
         self.missing_left = trees.missing_left[nodes].astype(bool)
         self.category_set = trees.category_set[nodes]
-        self.threshold = _rounded_down(trees.threshold[nodes], dtype)
+        self.threshold = rounded_down(trees.threshold[nodes], dtype)
 
     @property
     def n_trees(self) -> int:
@@ -114,7 +114,7 @@ class Splits:
 
 
 @np.errstate(over="ignore", under="ignore")
-def _rounded_down(values: Array, dtype: type[np.floating]) -> Array:
+def rounded_down(values: Array, dtype: type[np.floating]) -> Array:
     nearest = values.astype(dtype)
     return np.where(nearest > values, np.nextafter(nearest, dtype(-np.inf)), nearest)
 
