@@ -8,6 +8,7 @@ from sklearn import metrics
 from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -129,3 +130,24 @@ def test_html_helpers_keep_text_as_text():
     )
     assert "<script" not in page
     assert page.count("&lt;script&gt;&quot;&amp;") == 8
+
+
+def test_features_and_flash_are_those_of_the_export(tmp_path):
+    frame = pd.DataFrame(X, columns=[f"<{name}>" for name in "abcdefgh"])
+    model = RandomForestClassifier(9, max_depth=1, random_state=0).fit(frame[::3], y[::3])
+    result = skprune.prune(model, frame[1::3], y[1::3], max_members=3, max_flash=10_000)
+    read = {member.tree_.feature[0] for member in result.model.estimators_}
+    assert result.features == list(frame.columns[sorted(read)])
+    assert result.flash_bytes == result.budget.cost("max_flash").of_built(result.model)
+    report = result.to_html(tmp_path / "page.html", frame[2::3], y[2::3])
+    assert (report.after.features, report.after.flash_bytes) == (len(read), result.flash_bytes)
+    assert report.before.flash_bytes > result.flash_bytes
+    assert "skprune.compile of the smaller" in repr(report).replace("\n", " ")
+    assert f"&lt;{result.features[0][1]}&gt;" in (tmp_path / "page.html").read_text()
+
+
+def test_a_model_that_cannot_be_exported_needs_every_feature():
+    members = [(str(k), KNeighborsClassifier(k)) for k in (3, 9)]
+    result = skprune.prune(VotingClassifier(members, voting="soft").fit(*TRAIN), *VALID)
+    assert (result.features, result.flash_bytes) == (list(range(8)), None)
+    assert result.report(*TEST).speed == ""

@@ -71,6 +71,7 @@ def compile(
     inside = list(_within(model))
     # A scaler works in the type of its rows, which moves the thresholds behind it.
     if any(isinstance(own, Pipeline) for own in inside):
+        options["checked"] = False
         for method in list(programs):
             with suppress(ValueError):  # as for categories that float32 cannot hold
                 programs[f"{method}32"] = read_program(model, "float32", method=method, **options)

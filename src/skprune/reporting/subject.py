@@ -124,8 +124,7 @@ class Subject:
         if program is None:
             names, used = names_of(self.model), range(getattr(self.model, "n_features_in_", 0))
             return list(names or used)
-        columns = program.feature_names or range(program.n_features)
-        return [columns[index] for index in program.features]
+        return program.needed
 
     def _as_program(self, X: Any) -> dict[str, Any]:
         """What it would cost once compiled or exported, if it can be."""
@@ -133,8 +132,8 @@ class Subject:
         program, found = self.program("float64", **options), dict[str, Any]()
         if program is None:
             return found
-        found |= {"features": len(program.features), "feature_list": self.features(program)}
-        if (exported := self.program("float32", **options)) is not None:
+        found |= {"features": len(program.features), "feature_list": program.needed}
+        if (exported := self.program("float32", checked=False, **options)) is not None:
             found["flash_bytes"] = flash_bytes(exported)
         with suppress(TypeError, ValueError):  # rows in a form that only the model itself takes
             # This comes first, as it loads the kernels.

@@ -24,7 +24,9 @@ _KINDS: dict[str, Any] = {
 }
 
 
-def write(programs: Mapping[str, Program], absent: float | None, n_jobs: int | None) -> dict[str, Any]:
+def write(
+    programs: Mapping[str, Program], absent: float | None, n_jobs: int | None
+) -> dict[str, Any]:
     seen: dict[Any, Any] = {}
 
     def plain(value: Any) -> Any:

@@ -13,7 +13,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skprune.io import save_model, tables
-from tests.cli.conftest import refusal, run  # noqa: F401
 
 pytest.importorskip("pyarrow")
 
