@@ -16,6 +16,8 @@ from skprune.trees.program import Part, Program
 
 #: A block's trees are routed and added this many at a time, so that their leaves stay in cache.
 _TREES_AT_ONCE = 32
+#: Trees that are walked are too large to stay in cache, so more rows share each visit to one.
+_WALKED_BLOCKS, _WALKED_BYTES = 16, 2**20
 #: Cycles that a row costs besides routing, when it is run by itself.
 _ROW_OVERHEAD = 100
 
@@ -40,7 +42,12 @@ class Plans:
         for_block = [_block_router(own) for own in splits]
         routers = [own[0] for own in for_row], [own[0] for own in for_block]
         self.by_row = _plans(program, splits, routers[0], given, Memory(1))
-        self.by_block = _plans(program, splits, routers[1], given, Memory(slices.BLOCK))
+        n_blocks = 1
+        if slices.Slices not in routers[1]:
+            row_bytes = 8 * (splits[0].n_columns + max(part.width for part in program.parts))
+            n_blocks = np.clip(_WALKED_BYTES // (row_bytes * slices.BLOCK), 1, _WALKED_BLOCKS)
+        memory = Memory(int(n_blocks) * slices.BLOCK)
+        self.by_block = _plans(program, splits, routers[1], given, memory)
         # A row by itself has little other work to overlap its waits for memory with.
         row = _ROW_OVERHEAD + 2 * sum(own[1] for own in for_row)
         fixed, each = np.sum([own[1:] for own in for_block], axis=0)
@@ -100,7 +107,9 @@ def _plans(
 def _part_stages(
     part: Part, splits: Splits, kind: Any, cells: Cells, memory: Memory
 ) -> tuple[list[Stage], Grid]:
-    at_once = splits.n_trees if memory.n_rows == 1 else _TREES_AT_ONCE
+    at_once = (
+        splits.n_trees if memory.n_rows == 1 else _TREES_AT_ONCE * slices.BLOCK // memory.n_rows
+    )
     router = kind(splits, cells.grid, memory, at_once)
     scores = arithmetic.new_scores(memory, part.width)
     sums = Sums(splits, router.leaves, scores, memory)

@@ -51,7 +51,7 @@ class Reader:
         self._used_names = [str(own.column.name) for own in self._own]
         self.has_text = bool(self._texts)
         is_used = np.isin(np.arange(len(self._columns)), self._used)
-        self._pack = struct.Struct("".join(np.where(is_used, "d", "8x"))).pack_into
+        self._pack: Any = struct.Struct("".join(np.where(is_used, "d", "8x"))).pack_into
         self._last: tuple[list[Any] | None, list[int]] = None, []
 
     @staticmethod

@@ -201,7 +201,7 @@ def _searches(splits: Splits) -> tuple[Array, Array, Array, Array, Array]:
 
 
 def _set_tables(splits: Splits) -> tuple[Array, Array, Array]:
-    """Each rule's place among those that are looked up, or -1; and each eight's column and table."""
+    """Each rule's place among those looked up, or -1; and each eight's column and table."""
     cuts, trees = splits.cuts, splits.trees
     rules = np.flatnonzero(np.diff(cuts.rule_bounds) > _SET_CUTS)
     rules = rules[np.argsort(splits.column[cuts.example[rules]])]
