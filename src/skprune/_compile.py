@@ -32,7 +32,7 @@ def compile(
     n_jobs : int, optional
         The threads that share a long table; -1 for one on each core. By default, one.
     categories : table or mapping, optional
-        The text columns' categories, for CatBoost, which stores only their hashes.
+        The text columns' categories. XGBoost before 3.4 needs them if any has an accent.
     sparse : bool, default False
         Give every row, in whatever form, the answer that it gets in a sparse matrix. Only XGBoost
         tells the two apart. It is needed for sparse rows if XGBoost is in a pipeline or a vote.
@@ -62,7 +62,7 @@ def compile(
     effective_n_jobs(n_jobs)
     if isinstance(model, Result):
         model, sparse = model.model, sparse or model.sparse
-    options = {"decimals": False, "sparse": sparse, "categories": categories}
+    options = {"decimals": False, "sparse": sparse, "categories": categories, "hashes": True}
     programs = {"predict": read_program(model, "float64", **options)}
     if hasattr(model, "decision_function"):
         with suppress(TypeError, ValueError):  # which leaves the predictor without one

@@ -112,12 +112,13 @@ def test_native_categories(name):
         assert_same(skprune.compile(model, categories=rows), model, own, raw.as_categories(rows))
 
 
-def test_catboost_needs_its_categories():
+def test_catboosts_hashed_categories():
     X, new = (raw.table(seed)[0].fillna(dict.fromkeys(raw.TEXT, "?")) for seed in (0, 1))
     model = library("catboost", "CatBoostClassifier", cat_features=raw.TEXT).fit(X, raw.target(2))
-    assert_same(skprune.compile(model, categories=X), model, new)
-    with pytest.raises(ValueError, match="categories="):
-        skprune.compile(model)
+    fast = pickle.loads(pickle.dumps(skprune.compile(model)))
+    for rows in new[:9], new, new[:9]:
+        assert_same(fast, model, rows)
+    assert_same(fast, model, pytest.importorskip("polars").from_pandas(new), new)
 
 
 def test_a_category_that_the_encoder_refuses_is_refused():

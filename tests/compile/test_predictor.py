@@ -153,7 +153,7 @@ def test_wrong_arrays(plain, X, message):
         fast.predict(X)
 
 
-@pytest.mark.parametrize("n_rows", [1, 50])
+@pytest.mark.parametrize("n_rows", [1, 200])
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [

@@ -79,10 +79,14 @@ class Scorer:
 
 def _needed(wanted: Features, fast: CompiledModel) -> Features:
     """Only the columns that the model depends on, and as numbers wherever it needs them."""
-    used = {str(column.name): column.categories for column in fast.used_columns}
+    used = {str(column.name): column for column in fast.used_columns}
     if wanted.names is None or not used or not set(used) <= set(wanted.names):
         return wanted
-    words = {name: list(known) for name, known in used.items() if known is not None}
+    words = {
+        name: list(own.categories) if own.hashes is None else None
+        for name, own in used.items()
+        if own.categories is not None
+    }
     known = words | {name: own for name, own in wanted.categories.items() if name in used}
     return replace(wanted, names=list(used), categories=known, as_category=False, numeric=True)
 

@@ -115,7 +115,7 @@ class Subject:
     def program(self, dtype: str, **options: Any) -> Program | None:
         """None if it cannot be exported."""
         try:
-            return read_program(self.model, dtype, **options)
+            return read_program(self.model, dtype, hashes=True, **options)
         except (TypeError, ValueError):
             return None
 
@@ -128,12 +128,11 @@ class Subject:
 
     def _as_program(self, X: Any) -> dict[str, Any]:
         """What it would cost once compiled or exported, if it can be."""
-        options = {"sparse": issparse(X), "categories": X if hasattr(X, "columns") else None}
-        program, found = self.program("float64", **options), dict[str, Any]()
+        program, found = self.program("float64", sparse=issparse(X)), dict[str, Any]()
         if program is None:
             return found
         found |= {"features": len(program.features), "feature_list": program.needed}
-        if (exported := self.program("float32", checked=False, **options)) is not None:
+        if (exported := self.program("float32", checked=False, sparse=issparse(X))) is not None:
             found["flash_bytes"] = flash_bytes(exported)
         with suppress(TypeError, ValueError):  # rows in a form that only the model itself takes
             # This comes first, as it loads the kernels.

@@ -19,7 +19,7 @@ from skprune.trees.columns import Column
 from skprune.trees.program import Program
 
 #: Up to this many rows, reading a frame cell by cell is quicker than column by column.
-_FEW_ROWS = 32
+_FEW_ROWS = 128
 #: Up to this many, copying a numeric frame whole is quicker than asking pandas for each column.
 _SOME_ROWS = 4096
 
@@ -251,6 +251,9 @@ class _OwnColumn:
         self.label = f"the column {index if column.name is None else column.name!r}"
         words = column.categories
         self.codes: Any = None if words is None else {w: float(i) for i, w in enumerate(words)}
+        self.is_hashed = words is not None and column.hashes is not None
+        if self.is_hashed:  # Its words are learnt as they come.
+            self.codes = {}
 
     def cell(self, cell: Any) -> float:
         if pd.isna(cell) is True:
@@ -260,6 +263,8 @@ class _OwnColumn:
                 return float(cell)
             except (TypeError, ValueError):
                 raise ValueError(f"In X, {self.label} holds {cell!r}, but needs numbers.") from None
+        if self.is_hashed:
+            return self._hashed(cell)
         code = self.codes.get(str(cell))
         if code is None and not isinstance(cell, str) and not self._could_be_unseen(cell):
             raise ValueError(
@@ -267,6 +272,14 @@ class _OwnColumn:
                 f"{listing(list(self.codes), 3)}."
             )
         return len(self.codes) if code is None else code
+
+    def _hashed(self, cell: Any) -> float:
+        code = self.codes.get(cell) if isinstance(cell, str) else None
+        if code is None:
+            code = float(self.column.hashed_code(cell))
+            if isinstance(cell, str) and code < np.size(self.column.hashes):  # type: ignore[arg-type]
+                self.codes[cell] = code
+        return code
 
     def _could_be_unseen(self, cell: Any) -> bool:
         """A number is a new category only if it is spelled like those that are known."""
@@ -295,11 +308,8 @@ class _OwnColumn:
         polars = sys.modules["polars"]
         if self.codes is None and (cells.dtype.is_numeric() or cells.dtype == polars.Boolean):
             return cells.cast(polars.Float64).to_numpy()
-        if self.codes is None or cells.dtype not in (
-            polars.String,
-            polars.Categorical,
-            polars.Enum,
-        ):
+        is_text = cells.dtype in (polars.String, polars.Categorical, polars.Enum)
+        if self.codes is None or self.is_hashed or not is_text:
             return self.cells(np.fromiter(cells.to_list(), object, len(cells)))
         known = cells.cast(polars.String).cast(polars.Enum(list(self.codes)), strict=False)
         codes = known.to_physical().cast(polars.Float64).fill_null(len(self.codes)).to_numpy()
