@@ -28,7 +28,7 @@ _SURE_LEAD = 0.6
 # Averaged members that seldom disagree do so where it matters, as if by this much more variance.
 _UNSEEN_VARIANCE = 0.03
 # So small a share of the standard error of the model's own error is not counted.
-_UNNOTICED = 0.2
+_UNNOTICED = 0.1
 # Safeguards are checked at sizes about this factor apart.
 _CHECKED_GROWTH = 1.3
 _DEFAULT_DRIFT = 0.003

@@ -12,6 +12,7 @@ from scipy import optimize, stats
 from skprune._base.typing import Array
 from skprune._prune import cluster_tables
 from skprune._prune.members import Members, held, thinned, whole_output
+from skprune._prune.out_of_bag import Spread
 from skprune.data.agreement import check_labels, echoes, label_trust
 from skprune.data.class_weights import implied_class_weights
 from skprune.data.dataset import Data
@@ -23,7 +24,6 @@ from skprune.data.target import Target
 from skprune.models import Overlap
 from skprune.objectives import MAE, MSE, NDCG, Brier, Error, Objective, Pinball
 from skprune.objectives.drift import Drift
-from skprune.objectives.moments import Moments
 from skprune.search import Search
 from skprune.search.cluster import rows_to_fetch
 
@@ -244,44 +244,24 @@ def _on_made_up_rows(
     first, second = rng.choice(len(data), (2, _MADE_UP_ROWS), p=data.weights / data.weights.sum())
     X = crossed_rows(data.X, first, second, rng.uniform(0, _MOST_CROSSED, len(first)), rng)
     pool = held(adapter.read(X), adapter.n_jobs)
-    weights, level, objective = None, None, Drift()
+    made_up = Data(X, None, data.classes, None, None, data.scales)
+    target, level, objective = _decisions(pool, made_up), None, Drift()
     if overlap.out_of_bag is not None:
-        real = replace(goal.pool, out_of_bag=overlap.out_of_bag)
-        # With groups, a member that missed a row saw others like it, so these figures flatter.
+        goal = replace(goal, pool=replace(goal.pool, out_of_bag=overlap.out_of_bag))
+        real = goal.take(thinned(goal.pool, np.flatnonzero(goal.target.weights)))
+        spread, weights = Spread.of(real.pool, real.target), real.target.weights
+        variance = float(np.ma.average(spread.variance, weights=weights))
         if goal.labelled:
-            moments = Moments.of(real, goal.target, adapter.n_jobs)
-            products = moments.gram() / moments.weight
-            level = float(products.mean())
-            if data.groups is None:
-                objective = Drift(0, products, goal.objective.name)
+            level = float(np.ma.average(spread.loss, weights=weights)) + variance / pool.n_members
+        # With groups, a member that missed a row saw others like it, so these figures flatter.
         if data.groups is None:
-            rows = thinned(real, np.flatnonzero(goal.target.weights))
-            wanted = np.ma.average(
-                _disagreement(real.take(rows)), weights=goal.target.weights[rows]
-            )
-            found = _disagreement(pool).filled(0).reshape(len(first), -1)
-            weights = _weights_for_mean(np.average(found, 1, data.scales), float(wanted))
-    target = _decisions(pool, Data(X, None, data.classes, weights, None, data.scales))
+            if goal.labelled:
+                objective = Drift(0, spread.member_harms(weights), goal.objective.name)
+            found = Spread.of(pool, target).variance.filled(0).reshape(len(first), -1)
+            weights = _weights_for_mean(np.average(found, 1, data.scales), variance)
+            target = replace(made_up, sample_weight=weights).as_target(target.values)
     origins = first.repeat(adapter.n_targets)
     return Goal(pool, target, origins, objective, None, True, goal.labelled, level, goal.variance)
-
-
-def _disagreement(pool: Pool) -> np.ma.MaskedArray:
-    """On each row, the variance of the members that did not see it."""
-    parts = []
-    for rows in pool.blocks():
-        block, unseen = pool.read(rows), pool.read_out_of_bag(rows)
-        unseen = np.ones(block.shape[:2], bool) if unseen is None else unseen
-        count = np.ma.masked_less(unseen.sum(axis=0), 2)
-        if pool.kind == "votes":
-            cells = np.arange(block.shape[1]) * pool.n_classes + block
-            sums = np.bincount(cells[unseen], minlength=len(count) * pool.n_classes)
-            sums, squares = sums.reshape(len(count), -1), count
-        else:
-            block = np.atleast_3d(block - block[0]) * unseen[:, :, None]
-            sums, squares = block.sum(axis=0), np.einsum("mik,mik->i", block, block)
-        parts.append((squares - (sums**2).sum(axis=1) / count) / (count - 1))
-    return np.ma.concatenate(parts)
 
 
 def _weights_for_mean(values: Array, mean: float) -> Array:

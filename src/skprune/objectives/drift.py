@@ -11,9 +11,6 @@ from skprune.data.pool import Pool
 from skprune.data.target import Target
 from skprune.objectives.quadratic import Quadratic
 
-# Members were trained on these very labels, and any two miss few of the same rows.
-_LABEL_SHARE = 0.5
-
 
 @dataclass(frozen=True)
 class Drift(Quadratic):
@@ -23,13 +20,13 @@ class Drift(Quadratic):
     ----------
     prior_rows : float, default 0
         See `Quadratic`.
-    out_of_bag : array of shape (members, members), optional
-        The mean products of the members' residuals on rows that they missed, to blend in.
+    harms : array of shape (members,), optional
+        The mean product of each member's departure from the whole pool and the pool's residual.
+        With them, drift becomes the rise in squared error.
     name : str
-        The loss that such a blend estimates.
     """
 
-    out_of_bag: Array | None = field(default=None, compare=False, repr=False)
+    harms: Array | None = field(default=None, compare=False, repr=False)
     name: str = "drift"
     takes_out_of_bag = False
 
@@ -44,10 +41,7 @@ class Drift(Quadratic):
         """Residuals less their mean over members do not depend on the labels."""
         means = np.average(gram, axis=0, weights=member_weights)
         gram = gram - means - means[:, None] + np.average(means, weights=member_weights)
-        if self.out_of_bag is None:
-            return gram
-        labelled = weight * (self.out_of_bag - self.out_of_bag.mean())
-        return gram + _LABEL_SHARE * (labelled - gram) + weight * self.out_of_bag.mean()
+        return gram if self.harms is None else gram + weight * np.add.outer(self.harms, self.harms)
 
     def _losses(self, points: Sequence[Point], pool: Pool, target: Target) -> Array:
         whole = Target(pool.combine(np.ones(pool.n_members)), None, target.sample_weight)
