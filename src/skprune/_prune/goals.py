@@ -102,27 +102,18 @@ def set_goal(
     own = NDCG() if members.reader.loss_name == "ranking" else members.reader.objective
     objective = named or own or (MSE if pool.classes is None else Brier)(_PRIOR_ROWS)
     search.check(pool, objective)
-    origins, variance = (
-        np.arange(pool.n_rows) // members.reader.n_targets,
-        _variance(pool, members.data),
-    )
+    origins = np.arange(pool.n_rows) // members.reader.n_targets
+    variance = _variance(pool, members.data)
     if target is None:
-        goal = Goal(
-            pool,
-            _decisions(pool, members.data),
-            origins,
-            Drift(_PRIOR_ROWS),
-            None,
-            labelled=False,
-            variance=variance,
-        )
+        decisions = _decisions(pool, members.data)
+        goal = Goal(pool, decisions, origins, Drift(_PRIOR_ROWS), None, True, False, None, variance)
     else:
         objective.check(pool, target)
         goal = Goal(pool, target, origins, objective, objective, named is None, variance=variance)
         output, truth = _sample(goal)
         if not objective.is_share:  # a ranker's scores have no scale
             check_labels(output, truth.values, truth.sample_weight)
-    overlap = None if assume_fresh else _overlap(members, goal, isinstance(data.X, Partitions))
+    overlap = None if assume_fresh else _overlap(members, goal, data.X)
     if overlap is not None:
         if target is not None:
             _check_out_of_bag(overlap, goal, search)
@@ -147,9 +138,8 @@ def _variance(pool: Pool, data: Data) -> float:
     if pool.classes is not None:
         return 1.0
     scales = np.ones(1) if data.scales is None else data.scales
-    rows = thinned(pool, np.flatnonzero(data.weights))[:, None] * len(scales) + np.arange(
-        len(scales)
-    )
+    rows = thinned(pool, np.flatnonzero(data.weights))
+    rows = np.add.outer(rows * len(scales), np.arange(len(scales)))
     output = whole_output(pool.take(rows.ravel())).reshape(rows.shape)
     return float(np.average(output.var(axis=0), weights=scales))
 
@@ -167,9 +157,10 @@ def _decisions(pool: Pool, data: Data) -> Target:
     return data.as_target(values)
 
 
-def _overlap(members: Members, goal: Goal, remote: bool) -> Overlap | None:
+def _overlap(members: Members, goal: Goal, raw: Any) -> Overlap | None:
+    remote = isinstance(raw, Partitions)
     found = members.builder.wrapped.find_overlap(
-        members.reader, members.data.X, goal.pool, goal.target
+        members.reader, members.data.X, goal.pool, goal.target, None if remote else raw
     )
     return Overlap(obstacle="they are on a Dask cluster") if found and remote else found
 

@@ -16,6 +16,7 @@ from skprune._prune.subsets import Builder
 from skprune.data.dataset import Data
 from skprune.data.partitions import Partitions
 from skprune.data.pool import Pool
+from skprune.data.rows import spread_rows
 from skprune.data.seen import SeenRows
 from skprune.models import Adapter, Unwrapped
 from skprune.objectives import Brier
@@ -23,7 +24,7 @@ from skprune.search import Search
 from skprune.search.selection import member_costs
 from skprune.sizing.budget import Budget
 
-_MOST_CELLS_IN_MEMORY = 2**25
+_MOST_CELLS_IN_MEMORY, _SCALED_ROWS = 2**25, 1000
 # More rows than this cost time and memory, and barely narrow an estimate.
 _MOST_SAMPLED_ROWS, _MOST_SAMPLED_CELLS = 20_000, 2**24
 
@@ -67,11 +68,7 @@ class Members:
         builder = Builder.of(wrapped, adapter, data)
         cost_name, costs = _costs(builder, cost, budget)
         if data.scales is not None and adapter.predict_proba(builder.checked_X) is None:
-            # Targets in different units count alike.
-            variances = whole_output(builder.pool).reshape(-1, len(data.scales)).var(axis=0)
-            data = replace(
-                data, scales=1 / np.where(variances > 0, variances, np.inf).clip(1e-300) + 1e-300
-            )
+            data = replace(data, scales=_scales(adapter, data))
         reader = adapter.for_rows(data.X)
         return cls(builder, reader, data, held(reader.read(data.X), n_jobs), seen, cost_name, costs)
 
@@ -91,6 +88,16 @@ def thinned(pool: Pool, rows: Array) -> Array:
     if len(rows) <= most:
         return rows
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+
+
+def _scales(adapter: Adapter, data: Data) -> Array:
+    """Weights that make a tolerance the same share of each target's own error, or its variance."""
+    rows, X = spread_rows(data.X, _SCALED_ROWS)
+    output = whole_output(adapter.read(X)).reshape(len(rows), -1)
+    sizes = output.var(axis=0)
+    if data.y is not None:  # a model may fit its training rows exactly
+        sizes = np.maximum(((output - data.y[rows]) ** 2).mean(axis=0), sizes / 1000)
+    return 1 / np.where(sizes > 0, sizes, sizes.max() or 1)
 
 
 def _suited_to(search: Search, adapter: Adapter, X: Any) -> Adapter:

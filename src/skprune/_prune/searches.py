@@ -17,7 +17,7 @@ from skprune._prune.members import Members, thinned
 from skprune.data.front import Front, Point
 from skprune.data.splitting import Split
 from skprune.objectives import Scorer
-from skprune.search import EA, SEP, Problem, Proposals, Search
+from skprune.search import EA, PEP, SEP, Problem, Proposals, ReduceError, Search
 from skprune.search.base import DEFAULT_EFFORT, along
 from skprune.search.selection import bind_folds, find_front
 from skprune.sizing.budget import Budget
@@ -68,6 +68,9 @@ def run_searches(
         )
     if "max_features" in budget.limits:
         search = WithinFeatures.of(search, members.builder, budget)
+    # Reweighted rounds gain little on PEP's greedy start, which therefore stands in for it.
+    by_rounds = goal.pool.kind == "scores" and members.cost_name == "members"
+    in_folds = ReduceError() if by_rounds and search == PEP.tuned() else search
     scorer_without = _scorers(goal, folds, n_jobs)
     constraints = Constraints.of(members.reader, goal.pool, goal.target)
     n_runs = len(folds) + 1
@@ -84,8 +87,9 @@ def run_searches(
         problem = Problem(
             own.pool, own.target, scorer, members.costs, rngs[index], own_clock, None, effort
         )
+        method = in_folds if index else search
         front, beyond = find_front(
-            problem, search, goal.objective, members.cost_name, constraints.kept_by
+            problem, method, goal.objective, members.cost_name, constraints.kept_by, bool(index)
         )
         if not folds:
             return Found(front, list(front))

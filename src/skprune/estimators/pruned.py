@@ -157,10 +157,10 @@ class _Pruned(Smaller):
 def _knows_its_bags(model: Any, X: Any, y: Array) -> bool:
     """A step that resamples, or encodes the target, hides which member saw which row."""
     wrapped = unwrap(model)
-    adapter, X = adapt(wrapped.ensemble), wrapped.transform(X)
-    target = Data.of(X, y, adapter.classes, n_targets=adapter.n_targets).target
+    adapter, rows = adapt(wrapped.ensemble), wrapped.transform(X)
+    target = Data.of(rows, y, adapter.classes, n_targets=adapter.n_targets).target
     assert target is not None
-    overlap = wrapped.find_overlap(adapter, X, adapter.read(X), target)
+    overlap = wrapped.find_overlap(adapter, rows, adapter.read(rows), target, X)
     return overlap is not None and overlap.out_of_bag is not None
 
 

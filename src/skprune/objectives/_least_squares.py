@@ -24,6 +24,7 @@ class LeastSquaresScorer(Scorer):
     """`gram` is A, which must be positive definite. `shift` gives the intercept for weights."""
 
     cheap_size = CHEAP_SIZE
+    least_effort = 1e7  # with new weights, little is gained on the greedy start
 
     def __init__(
         self, gram: Array, pull: Array, constant: float, shift: Callable[[Array], Array]

@@ -18,16 +18,20 @@ from skprune.objectives import Objective
 from skprune.objectives._least_squares import CHEAP_SIZE
 from skprune.search import Problem, Proposals
 
-_GROWTH = 1.02
+# Sizes are tried this factor apart: large ones always, and all where only a curve is wanted.
+_GROWTH, _ROUGH_GROWTH = 1.02, 1.1
 
 
-def thinned(proposals: Proposals) -> Proposals:
-    """Of the large subsets, only sizes about 2% apart: each is slow to refit and to judge."""
-    sizes = np.count_nonzero(proposals.counts, axis=1)
-    band = (np.log(sizes.clip(1)) / np.log(_GROWTH)).astype(np.intp)
+def _ladder(sizes: Array, rough: bool) -> Array:
+    """The places of the sizes that are worth refitting and judging."""
+    band = (np.log(sizes.clip(1)) / np.log(_ROUGH_GROWTH if rough else _GROWTH)).astype(np.intp)
     largest = np.zeros(band.max() + 1, np.intp)
     np.maximum.at(largest, band, sizes)
-    kept = np.flatnonzero((sizes <= CHEAP_SIZE) | (sizes == largest[band]))
+    return np.flatnonzero((sizes <= (0 if rough else CHEAP_SIZE)) | (sizes == largest[band]))
+
+
+def thinned(proposals: Proposals, rough: bool) -> Proposals:
+    kept = _ladder(np.count_nonzero(proposals.counts, axis=1), rough)
     return replace(
         proposals,
         counts=proposals.counts[kept],
@@ -38,19 +42,30 @@ def thinned(proposals: Proposals) -> Proposals:
 
 
 def ranked(
-    problem: Problem, refitted: Sequence[Point], objective: Objective, most_members: int | None
+    problem: Problem,
+    refitted: Sequence[Point],
+    objective: Objective,
+    most_members: int | None,
+    rough: bool,
 ) -> tuple[tuple[Point, ...], list[Point]]:
     """The front by `objective`; and the points beyond it, which end with the whole pool."""
-    n, costs = problem.n_members, np.cumsum(problem.costs)
-    # Views of one vector, as n copies would take n^2 numbers.
-    steps = np.repeat([1.0, 0.0], n)
-    first = [
-        Point(steps[n - size :][:n], np.nan, float(costs[size - 1])) for size in range(1, n + 1)
-    ]
-    points = [*first, *refitted]
-    found = losses(objective, problem.pool, problem.target, points, problem.n_jobs)
-    points = [replace(point, loss=loss) for point, loss in zip(points, found.tolist(), strict=True)]
-    front = undominated_points([*points[:n][:most_members], *points[n:]])
+    total, sizes = problem.n_members, np.arange(1, problem.n_members + 1)
+    sizes = sizes[_ladder(sizes, rough)] if rough else sizes
+    n, costs = len(sizes), np.cumsum(problem.costs)[sizes - 1]
+    # Views of one vector, as a copy for each size would take the square of its length.
+    steps = np.repeat([1.0, 0.0], total)
+    weights = [steps[total - size :][:total] for size in sizes]
+    found = losses(
+        objective,
+        problem.pool,
+        problem.target,
+        [*(Point(own, np.nan, np.nan) for own in weights), *refitted],
+        problem.n_jobs,
+    ).tolist()
+    points = [*map(Point, weights, found, costs.tolist())]
+    points += [replace(point, loss=loss) for point, loss in zip(refitted, found[n:], strict=True)]
+    n_allowed = np.count_nonzero(sizes <= (total if most_members is None else most_members))
+    front = undominated_points([*points[:n_allowed], *points[n:]])
     if not front:
         return front, []
     beyond = [
@@ -68,7 +83,7 @@ def ranked(
 
 
 def _standing_alone(point: Point) -> Point:
-    return replace(point, weights=point.weights.copy())
+    return point if point.weights.base is None else replace(point, weights=point.weights.copy())
 
 
 def losses(

@@ -135,19 +135,21 @@ def find_front(
     objective: Objective,
     cost_name: str,
     admit: Callable[[Problem, Sequence[Point]], Sequence[Point]] | None = None,
+    rough: bool = False,
 ) -> tuple[Front, list[Point] | None]:
     """The front and, if the search has them to hand, the larger points that it beats.
 
-    `admit` may mend or drop reweighted points before they are ranked.
+    `admit` may mend or drop reweighted points before they are ranked. If `rough`, they are tried
+    at fewer sizes.
     """
     proposals = search.run(problem)
     if problem.pool.kind != "scores":
         points, beyond = problem.points(proposals), None
     else:
-        points = problem.points(_rounds.thinned(proposals))
+        points = problem.points(_rounds.thinned(proposals, rough))
         points = points if admit is None else tuple(admit(problem, points))
         most_members = getattr(search, "max_members", None)
-        points, beyond = _rounds.ranked(problem, points, objective, most_members)
+        points, beyond = _rounds.ranked(problem, points, objective, most_members, rough)
     if not points:
         raise ValueError(
             f"The objective {objective.name!r} was infinite for every subset tried. It must be "
