@@ -24,6 +24,11 @@ def kernel(function: Function, **options: Any) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to its arrays."""
+    return kernel(function, _nrt=False)
+
+
 def reduction_kernel(function: Function) -> Function:
     """A kernel whose floating-point sums may be reordered, so that they vectorise."""
     return kernel(function, fastmath={"reassoc", "contract"})

@@ -63,7 +63,10 @@ def _of_block(pool: Pool, y: Array) -> tuple[np.ma.MaskedArray, ...]:
         block = np.atleast_3d(block)
         mean = np.einsum("mi,mik->ik", unseen, block, dtype=float) / count[:, None]
         miss, gaps = mean - truth, block - mean
-        squares, products = np.einsum("mik,mik->mi", gaps, gaps), np.einsum("mik,ik->mi", gaps, miss)
+        squares, products = (
+            np.einsum("mik,mik->mi", gaps, gaps),
+            np.einsum("mik,ik->mi", gaps, miss),
+        )
     scale = 0.5 if pool.n_classes == 2 else 1  # as the Brier score is scaled
     few = unseen.sum(axis=0) < 2
     variance = (squares * unseen).sum(axis=0) / (count - 1)

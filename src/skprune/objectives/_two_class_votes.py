@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skprune._base.exact import as_integers
-from skprune._base.jit import helper, int64, kernel, popcount, uint64
+from skprune._base.jit import helper, int64, lean_kernel, popcount, uint64
 from skprune._base.typing import Array
 from skprune.data.lazy import pack_words
 from skprune.data.pool import Pool
@@ -20,7 +20,7 @@ from skprune.objectives._walk import list_flips, lock_best
 from skprune.objectives.base import VOTE_EFFORT, Cursor, Scorer
 
 # Scratch rows, stored before the bit planes in one array.
-_CARRY, _BELOW, _LEVEL, _NEAR, _NEAR_WORDS, _PLANES = range(6)
+_CARRY, _BELOW, _LEVEL, _NEAR, _PLANES = range(5)
 
 
 class _Bits(NamedTuple):
@@ -36,6 +36,7 @@ class TwoClassScorer(Scorer):
 
     def __init__(self, pool: Pool, target: Target) -> None:
         self.bits = _pack(pool, target)
+        self.by_word = np.ascontiguousarray(self.bits.right.T)  # to score all flips side by side
         self.n_members = pool.n_members
         self.effort = 4 + 0.3 * len(self.bits.real)
 
@@ -43,9 +44,15 @@ class TwoClassScorer(Scorer):
         n_planes = (255 * self.n_members + 1).bit_length()
         return np.zeros((_PLANES + n_planes, len(self.bits.real)), np.uint64)
 
+    def listing(self) -> Array:
+        """Room to list the members of any subset, with their repeats."""
+        return np.empty(255 * self.n_members + 4, np.uint32)
+
     def score(self, counts: Array) -> Array:
         losses = np.empty(len(counts))
-        _score(*self.bits, np.ascontiguousarray(counts, np.uint8), self.blank(), losses)
+        _score(
+            *self.bits, np.ascontiguousarray(counts, np.uint8), self.blank(), self.listing(), losses
+        )
         return losses
 
     def score_effort(self, size: float) -> float:
@@ -59,11 +66,13 @@ class _TwoClassCursor(Cursor):
     def __init__(self, scorer: TwoClassScorer, counts: Array) -> None:
         super().__init__(scorer, counts)
         self.bits, self.state = scorer.bits, scorer.blank()
-        self.size = _load(self.bits.right, self.counts, self.state)
+        self.by_word, self.changes = scorer.by_word, np.empty(scorer.n_members, np.int64)
+        self.size = _load(self.bits.right, self.counts, self.state, scorer.listing())
 
     def peek(self, members: Array, steps: Array) -> Array:
         losses = np.empty(len(members))
-        _peek(*self.bits, self.state, self.size, members, steps, len(members), losses)
+        tried = members, steps, len(members), self.changes, losses
+        _peek(self.by_word, *self.bits[1:], self.state, self.size, *tried)
         return losses
 
     def move(self, member: int, step: int) -> None:
@@ -72,7 +81,7 @@ class _TwoClassCursor(Cursor):
 
     def descend(self, bias: Array, order: Array, losses: Array) -> None:
         members, steps = np.empty((2, len(bias)), np.int64)
-        scratch = members, steps, np.empty(len(bias))
+        scratch = self.by_word, self.changes, members, steps, np.empty(len(bias))
         self.size = _descend(
             *self.bits, self.state, self.size, self.counts, bias, *scratch, order, losses
         )
@@ -108,27 +117,55 @@ def _end_of_planes(size: int) -> int:
     return end
 
 
-@kernel
-def _move(right: Array, state: Array, size: int, member: int, step: int) -> int:
-    """Add or subtract one member's bits, by ripple carry. Returns the new size."""
-    borrow = uint64(0) if step > 0 else ~uint64(0)
-    for word in range(right.shape[1]):
-        state[_CARRY, word] = right[member, word]
-    for plane in range(_PLANES, _end_of_planes(max(size, size + step))):
-        for word in range(right.shape[1]):
+@helper
+def _ripple(state: Array, first: int, end: int, borrow: int) -> None:
+    """Add the carry row to the planes from `first` up or, with every bit of `borrow`, subtract."""
+    for plane in range(first, end):
+        for word in range(state.shape[1]):
             bits, carry = state[plane, word], state[_CARRY, word]
             state[plane, word] = bits ^ carry
             state[_CARRY, word] = (bits ^ borrow) & carry
+
+
+@lean_kernel
+def _move(right: Array, state: Array, size: int, member: int, step: int) -> int:
+    """Add or subtract one member's bits. Returns the new size."""
+    for word in range(right.shape[1]):
+        state[_CARRY, word] = right[member, word]
+    borrow = uint64(0) if step > 0 else ~uint64(0)
+    _ripple(state, int64(_PLANES), _end_of_planes(max(size, size + step)), borrow)
     return size + step
 
 
-@kernel
-def _load(right: Array, counts: Array, state: Array) -> int:
-    """Count a subset's right votes into blank planes. Returns its size."""
-    size = int64(0)
+@helper
+def _add_three(one: int, two: int, three: int) -> tuple[int, int]:
+    """A full adder on each bit: the sums and the carries."""
+    return one ^ two ^ three, (one & two) | (three & (one ^ two))
+
+
+@lean_kernel
+def _load(right: Array, counts: Array, state: Array, listed: Array) -> int:
+    """Count a subset's right votes into blank planes, four members a pass. Returns its size."""
+    size = 0
     for member in range(len(counts)):
-        for _ in range(counts[member]):
-            size = _move(right, state, size, member, int64(1))
+        listed[size] = member
+        for again in range(1, counts[member]):
+            listed[size + again] = member
+        size += counts[member]
+    listed[size : size + 3] = 0
+    for at in range(0, size, 4):
+        a, b, c, d = listed[at], listed[at + 1], listed[at + 2], listed[at + 3]
+        on_b, on_c, on_d = (
+            uint64(-int64(at + 1 < size)),
+            uint64(-int64(at + 2 < size)),
+            uint64(-int64(at + 3 < size)),
+        )
+        for word in range(right.shape[1]):
+            ones, first = _add_three(state[_PLANES, word], right[a, word], right[b, word] & on_b)
+            ones, second = _add_three(ones, right[c, word] & on_c, right[d, word] & on_d)
+            twos, fours = _add_three(state[_PLANES + 1, word], first, second)
+            state[_PLANES, word], state[_PLANES + 1, word], state[_CARRY, word] = ones, twos, fours
+        _ripple(state, int64(_PLANES + 2), _end_of_planes(min(at + 4, size)), uint64(0))
     return size
 
 
@@ -155,7 +192,7 @@ def _marked(state: Array, row: int, weights: Array) -> int:
     return total
 
 
-@kernel
+@lean_kernel
 def _score(
     right: Array,
     real: Array,
@@ -164,10 +201,11 @@ def _score(
     whole: float,
     subsets: Array,
     state: Array,
+    listed: Array,
     losses: Array,
 ) -> None:
     for subset in range(len(subsets)):
-        size = _load(right, subsets[subset], state)
+        size = _load(right, subsets[subset], state, listed)
         _compare(real, state, size, size // 2)
         below = _marked(state, int64(_BELOW), weights)
         level = _marked(state, int64(_LEVEL), weights)
@@ -178,9 +216,9 @@ def _score(
                 state[plane, word] = 0
 
 
-@kernel
+@lean_kernel
 def _peek(
-    right: Array,
+    by_word: Array,
     real: Array,
     weights: Array,
     fixed: int,
@@ -190,6 +228,7 @@ def _peek(
     members: Array,
     steps: Array,
     n_tried: int,
+    changes: Array,
     losses: Array,
 ) -> None:
     _compare(real, state, size, size // 2)
@@ -206,24 +245,21 @@ def _peek(
         removing, worth = below + level, 1
         for word in range(len(real)):
             state[_NEAR, word] |= state[_LEVEL, word]
-    n_near = 0
+    for member in range(len(changes)):
+        changes[member] = 0
     for word in range(len(real)):
-        near = state[_NEAR, word]
-        state[_NEAR, n_near], state[_NEAR_WORDS, n_near] = near, word
-        n_near += near != 0
+        near, weight = state[_NEAR, word], worth * weights[word]
+        for member in range(len(changes) if near else 0):
+            changes[member] += popcount(by_word[word, member] & near) * weight
     for index in range(n_tried):
-        member, change = uint64(members[index]), 0
-        for at in range(uint64(n_near)):
-            place = state[_NEAR_WORDS, at]
-            change += popcount(right[member, place] & state[_NEAR, at]) * weights[place]
-        change *= worth
+        change = changes[uint64(members[index])]
         if steps[index] > 0:
             losses[index] = (adding - change) / whole
         else:
             losses[index] = (removing + change) / whole if size > 1 else np.inf
 
 
-@kernel
+@lean_kernel
 def _descend(
     right: Array,
     real: Array,
@@ -234,16 +270,18 @@ def _descend(
     size: int,
     counts: Array,
     bias: Array,
+    by_word: Array,
+    changes: Array,
     members: Array,
     steps: Array,
     tried: Array,
     order: Array,
     losses: Array,
 ) -> int:
-    bits = right, real, weights, fixed, whole
+    bits = by_word, real, weights, fixed, whole
     for index in range(len(order)):
         n_free = list_flips(counts, bias, members, steps)
-        _peek(*bits, state, size, members, steps, n_free, tried)
+        _peek(*bits, state, size, members, steps, n_free, changes, tried)
         best = lock_best(tried, members, n_free, bias)
         order[index], losses[index] = members[best], tried[best]
         counts[members[best]] += steps[best]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skprune._base.jit import helper, kernel
+from skprune._base.jit import helper, lean_kernel, uint64
 from skprune._base.typing import Array
 
 # Slots of `Archive.status`.
@@ -66,7 +66,7 @@ def _place(losses: Array, costs: Array, standing: Array, size: int, loss: float,
     return at
 
 
-@kernel
+@lean_kernel
 def offer(
     losses: Array, costs: Array, standing: Array, status: Array, first: int, last: int
 ) -> None:
@@ -107,7 +107,7 @@ def _copy_row(source: Array, row: int, copy: Array, to: int) -> None:
         copy[to, column] = source[row, column]
 
 
-@kernel
+@lean_kernel
 def advance(
     archive: tuple[Any, ...],
     draws: tuple[Any, ...],
@@ -160,14 +160,14 @@ def advance(
         size = 0
         for member in range(n_members if size_limit else 0):
             size += masks[mother, member]
-        slot = key & slots
+        slot, offer_slot = key & slots, key & uint64(len(offers) - 1)
         unscored = key != hashes[mother] and loss_keys[slot] != key
         loss = losses[mother] if key == hashes[mother] else known_losses[slot]
         alive = size_limit == 0 or 0 < size < size_limit
         accepted = alive and not unscored and count == 0
         if accepted and not forced[turn]:
             accepted = _place(losses, costs, standing, status[SIZE], loss, cost) >= 0
-        if (alive and unscored) or (accepted and offer_keys[slot] != key):
+        if (alive and unscored) or (accepted and offer_keys[offer_slot] != key):
             wanted_hashes[count] = key
             _copy_row(masks, mother, wanted, count)
         for index in range(n_flips):
@@ -175,19 +175,19 @@ def advance(
         if alive and unscored:
             stalled = min(stalled, turn)
             count += 1
-        elif accepted and offer_keys[slot] != key:
+        elif accepted and offer_keys[offer_slot] != key:
             loss_keys[slot], known_losses[slot] = key, loss
             status[WANTS_OFFERS], status[MOTHER], status[FATHER] = 1, mother, father
             return turn
         elif accepted:
-            offer(losses, costs, standing, status, offers[slot, 0], offers[slot, 1])
+            offer(losses, costs, standing, status, offers[offer_slot, 0], offers[offer_slot, 1])
     if count == 0:
         status[MOTHER], status[FATHER] = mother, father
     status[N_WANTED] = count
     return stalled
 
 
-@kernel
+@lean_kernel
 def offer_walk(
     archive: tuple[Any, ...], at: int, start: Array, loss: float, order: Array, losses: Array
 ) -> int:

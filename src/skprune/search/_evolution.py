@@ -126,8 +126,8 @@ class Evolution:
         memory = Memory(
             np.zeros(slots, np.uint64),
             np.empty(slots),
-            np.zeros(slots, np.uint64),
-            np.empty((slots, 2), np.int64),
+            np.zeros(slots // 16, np.uint64),  # few children are accepted
+            np.empty((slots // 16, 2), np.int64),
         )
         wanted = np.empty((_WIDEST_WINDOW + 1, self.n_members), np.uint8)
         hashes, flips = np.empty(len(wanted), np.uint64), np.empty(2 * self.n_members + 1, np.int64)
@@ -173,6 +173,7 @@ class Evolution:
             self._offers[key] = self.offer(child, walk, memory.losses[slot])
         else:
             _archive.offer(*self.archive[2:6], *self._offers[key])
+        slot = key % len(memory.offers)
         memory.offer_keys[slot], memory.offers[slot] = key, self._offers[key]
 
     def _reserve(self, count: int) -> None:
