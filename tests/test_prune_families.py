@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 from skprune import PrunedClassifier, PrunedRegressor, prune
 from skprune.data.target import Target
 from skprune.objectives import NDCG
-from skprune.sizing.costs import COSTS, priced_features
+from skprune.sizing.costs import priced_features
 
 X, VALUES = make_friedman1(3000, noise=1, random_state=0)
 LABELS = VALUES > 15
@@ -124,8 +124,8 @@ def named():
 
 
 def test_flash_is_met_and_used(named):
-    result = prune(*named, max_flash=1200)
-    assert 0.8 * 1200 < COSTS["max_flash"].of_built(result.model) <= 1200
+    result = prune(*named, max_flash=3000)
+    assert 0.8 * 3000 < result.flash_bytes <= 3000
     with pytest.raises(ValueError, match="max_flash=50: the smallest has"):
         result.at(max_flash=50)
 

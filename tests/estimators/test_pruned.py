@@ -51,7 +51,7 @@ def test_the_default_is_a_small_repeatable_forest_with_no_trace_of_the_full_one(
     assert len(model.estimator_) == len(model.members_) <= 8
     assert_array_equal(model.feature_names_in_, X.columns)
     assert b"skprune" not in pickle.dumps(model.estimator_)
-    assert len(pickle.dumps(model)) < 2 * len(pickle.dumps(model.estimator_))
+    assert len(pickle.dumps(model)) < 1.2 * len(pickle.dumps((model.estimator_, model.front_)))
     again = [PrunedClassifier(forest(), **QUICK).fit(X, y).predict_proba(X) for _ in range(2)]
     assert_array_equal(*again)
 

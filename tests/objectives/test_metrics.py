@@ -147,7 +147,7 @@ def test_one_class_is_refused_as_a_target_and_undefined_as_a_fold(name):
 def test_prune_copes_with_folds_that_lack_a_class(name, n_positives):
     X = np.random.default_rng(0).normal(size=(140, 3))
     forest = RandomForestClassifier(6, random_state=0).fit(X[:100], X[:100, 0] > 0)
-    y = np.arange(40) < n_positives
+    y = X[100:, 0] >= np.sort(X[100:, 0])[-n_positives]
     result = prune(forest, X[100:], y, objective=name, method="reduce_error", max_members=3)
     assert 1 <= len(result.members) <= 3
 

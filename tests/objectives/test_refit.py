@@ -10,7 +10,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.metrics import brier_score_loss, recall_score, roc_auc_score
 
 import skprune
-from skprune import Pool, _prune
+from skprune import Pool
+from skprune._prune import members as members_module
 from skprune.data import pool as pool_module
 from skprune.data.target import Target
 from skprune.losses.links import apply_link
@@ -188,7 +189,7 @@ def test_refitted_rounds_beat_the_first_rounds_on_new_rows(monkeypatch):
     result = skprune.prune(model, *held, max_members=10)
     first = list(model.staged_predict(X))[9]
     assert np.mean((result.model.predict(X) - y) ** 2) < 0.6 * np.mean((first - y) ** 2)
-    monkeypatch.setattr(_prune, "_MOST_CELLS_IN_MEMORY", 0)
+    monkeypatch.setattr(members_module, "_MOST_CELLS_IN_MEMORY", 0)
     monkeypatch.setattr(pool_module, "BLOCK_CELLS", 2**14)
     lazy = skprune.prune(model, *held, max_members=10, n_jobs=2)
     assert np.allclose(lazy.point.weights, result.point.weights)

@@ -36,7 +36,7 @@ def choose(candidates: Candidates, budget: Budget) -> int:
             allowed = [index for index in allowed if measure(name, index) <= limit]
     for name in built:
         if candidates.n_nodes(0) is not None or len(allowed) > _MOST_UNORDERED:
-            rising = sorted(allowed, key=lambda index: candidates.n_nodes(index) or 0)
+            rising = sorted(allowed, key=lambda index: candidates.n_nodes(index) or np.inf)
             end = bisect_right(rising, budget.limits[name], key=lambda index: measure(name, index))
             allowed = sorted(rising[: end + _SPARES])
     left = list(allowed)
