@@ -15,8 +15,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
 from skprune import compress
-from skprune._compress.judging import implied_class_weights
-from skprune._compress.mixing import mixed_rows
 from skprune.models import adapt, unwrap
 
 TRAIN, FRESH, TEST = slice(0, 1200), slice(1200, 2000), slice(2000, None)
@@ -157,16 +155,6 @@ def test_class_weights_survive(weights):
     assert new > old - 0.02
 
 
-def test_class_weights_are_read_from_probabilities():
-    rng = np.random.default_rng(0)
-    true = rng.dirichlet([6, 1, 0.5], 20_000)
-    labels = (rng.random(len(true))[:, None] > true.cumsum(axis=1)).sum(axis=1)
-    for weights in [1, 1, 1], [1, 3, 8]:
-        tilted = true * weights / (true @ weights)[:, None]
-        found = implied_class_weights(tilted, labels, np.ones(len(true)))
-        np.testing.assert_allclose(found, weights, rtol=0.08)
-
-
 def test_a_very_rare_class_survives():
     X, y = (part.copy() for part in data((0.5, 0.5)))
     y[::200], X[::200, 0] = 7, 9.0
@@ -224,17 +212,6 @@ def test_a_result_can_be_compressed_again(model, result):
 def test_a_model_with_no_splits_comes_back_as_it_is():
     model = ensemble.RandomForestRegressor(3).fit(X[:30], np.full(30, 2.0))
     np.testing.assert_array_equal(compress(model, X[:30], np.full(30, 2.0)).model.predict(X[:3]), 2)
-
-
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, pd.DataFrame, list])
-def test_mixed_rows_take_each_cell_from_one_of_two_rows(form):
-    table = np.arange(1, 31)[:, None] * np.ones(6)
-    leaves = np.arange(30, dtype=np.uint32)[None]
-    mixed = mixed_rows(form(table), leaves, np.ones(30), 50, np.random.default_rng(0))
-    mixed = mixed.toarray() if sparse.issparse(mixed) else np.asarray(mixed, float)
-    assert mixed.shape == (50, 6)
-    assert mixed.min() >= 1
-    assert max(len(set(row)) for row in mixed) == 2
 
 
 def test_bad_input_is_refused_with_the_reason(model):

@@ -38,7 +38,7 @@ def loss(model, X, y):
 
 @pytest.mark.parametrize(
     ("index", "case"),
-    list(enumerate([*BAGGED, *BOOSTERS[1::2]])),
+    list(enumerate([*BAGGED, *BOOSTERS])),
     ids=lambda c: getattr(c, "name", ""),
 )
 def test_half_the_nodes_do_about_as_well(index, case):

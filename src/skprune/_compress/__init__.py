@@ -1,96 +1,105 @@
-"""Cut inside the trees of a fitted model, and refit its leaves together."""
+"""Fit a few small trees that predict what a large model does."""
 
 from __future__ import annotations
 
+import warnings
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
+from threadpoolctl import threadpool_limits
 
-from skprune._base.checks import as_generator, listing
-from skprune._base.clock import start_clock
-from skprune._base.limits import check_memory
+from skprune._base.checks import as_generator
+from skprune._base.clock import Clock, start_clock
 from skprune._base.typing import Seed
-from skprune._compress.native import Builder
-from skprune._compress.path import Path
-from skprune._compress.reference import Reference, Scale
-from skprune._compress.sizes import Sizes, Yardstick
-from skprune._compress.tracks import Course, Labelled, Planner
-from skprune._compress.twin import settings_of
-from skprune.data.dataset import Data
-from skprune.data.rows import as_table, spread_rows
+from skprune._compress.alternatives import simpler_models
+from skprune._compress.estimate import estimate
+from skprune._compress.joining import compress_each
+from skprune._compress.judge import Judge
+from skprune._compress.lessons import prepare
+from skprune._compress.path import Path, Stage
+from skprune._compress.request import Request
+from skprune._compress.rules import columns_needed, search_for
+from skprune._compress.trials import plan_trials
+from skprune.data.front import Front, Point, undominated_points
 from skprune.data.seen import SeenRows
-from skprune.data.target import Target
-from skprune.models import Adapter, Unwrapped, adapt, unwrap
-from skprune.result import Result
+from skprune.models import per_target
+from skprune.objectives import ObjectiveLike
+from skprune.result import Candidates, Result
 from skprune.sizing.budget import Budget
-
-_CHECKED_ROWS = 64
-# Leaf indices for each row and tree: the model's, a twin's, mixed rows', and copies while cutting.
-_BYTES_PER_LEAF = 24
-_LOSS_SETTINGS = "loss", "loss_function", "objective", "criterion"
-_NOT_THE_MEAN = (
-    "quantile",
-    "absolute",
-    "mae",
-    "mape",
-    "l1",
-    "huber",
-    "fair",
-    "expectile",
-    "squaredlog",
-)
+from skprune.sizing.held_out import HeldOut
+from skprune.sizing.rule import choose
+from skprune.trees.student.search import Search
 
 
 def compress(
     model: Any,
     X: Any,
-    y: ArrayLike,
+    y: ArrayLike | None = None,
     *,
+    into: str | None = None,
     max_nodes: int | None = None,
     max_bytes: int | None = None,
     max_members: int | None = None,
     tolerance: float | None = None,
+    objective: ObjectiveLike = "auto",
     validation: tuple[Any, ...] | None = None,
     sample_weight: ArrayLike | None = None,
     groups: ArrayLike | None = None,
+    cv: Any = "auto",
+    time_limit: float | None = None,
     progress: bool = True,
     n_jobs: int | None = None,
     random_state: Seed = 0,
 ) -> Result:
-    """Make a tree model much smaller, by cutting inside its trees and refitting the leaves.
+    """Replace a model with a few small trees that predict what it does.
 
     Parameters
     ----------
-    model : fitted forest, bagged trees or booster
-        It may be inside a pipeline, a search or a calibrator. It is not changed.
-    X, y
-        The rows to refit on: best the training rows, which are recognised, or else fresh ones.
-        With training rows and no `validation`, a twin of the model is trained on three quarters
-        of them, to learn how each size does on the rest.
+    model : fitted model, list of models, or the path of an ONNX file
+        Anything that predicts. Pipelines and other wrappers come back around the result. It is
+        not changed.
+    X : table
+        Rows like those that the model will meet. Its training rows are best, and are recognised.
+    y : array of shape (rows,), optional
+        Without labels, the result just stays close to the model.
+    into : {"lightgbm", "xgboost", "sklearn", "forest"}, optional
+        The kind of model to return. "sklearn" is HistGradientBoosting, and "forest" has a value
+        for every class in each leaf. By default a tree model keeps its class, except that a
+        forest of two classes becomes "sklearn", as does any other model.
     max_nodes, max_bytes, max_members : int, optional
         Limits on the result, which is then the most accurate model within them. `max_bytes` is
         the size of the whole returned model when pickled.
     tolerance : float, optional
         The held-out loss that may be given up to be smaller: a difference for classifiers (0.003
         is 0.3 points of error) and a share for regressors (0.01 is 1%). Those are the defaults
-        when no limit is given. If every cut loses more, the result is a copy of the original.
+        when no limit is given. Without `y`, it is the share of decisions that may change, or of
+        the predictions' variance. If every size loses more, the result is a copy of the original.
+    objective : str, Objective or callable, default "auto"
+        The measure that `tolerance` is in, as for `select`. "auto" is the model's own loss, or
+        for a classifier its error.
     validation : (X, y) or (X, y, sample_weight), optional
-        Rows that the model has not seen, to tune and choose the size on.
+        Rows that the model has not seen, to choose the size on.
     sample_weight : array of shape (rows,), optional
         For training rows, pass the weights that the model was trained with.
     groups : array of shape (rows,), optional
-        Rows of one group stay on one side of every split.
+        Rows of one group, or one query of a ranker, stay on one side of every split.
+    cv : "auto", int, splitter or list of (train, test), default "auto"
+        How rows are held out to judge the sizes. "auto" uses only as many of four folds as needed.
+    time_limit : float, optional
+        Seconds. The search makes do with fewer cycles; training the teacher is not cut short.
     progress : bool, default True
         Show a bar, on a terminal, if the work takes over a second.
     n_jobs : int, optional
-        Threads for the tuning, and for a forest's twin. They do not change the result.
+        Threads. They do not change the result.
     random_state : int, Generator, RandomState or None, default 0
 
     Returns
     -------
     Result
-        A forest classifier comes back inside a `CalibratedClassifierCV`, which is part of it.
 
     Examples
     --------
@@ -106,140 +115,101 @@ def compress(
         max_members=max_members, max_nodes=max_nodes, max_bytes=max_bytes, tolerance=tolerance
     )
     rng = as_generator(random_state)
-    wrapped = unwrap(model)
-    adapter = adapt(wrapped.ensemble)
-    _check_supported(adapter)
-    trees, X = adapter.read_trees(), as_table(X)
-    target = Data.of(X, y, adapter.classes, sample_weight, groups).target
-    check_memory(
-        _BYTES_PER_LEAF * trees.n_trees * len(target),
-        f"Compressing {trees.n_trees:,} trees on {len(target):,} rows",
-        "Pass a sample of the rows, and other rows as validation=.",
-    )
-    whole_trees = False
-    least = min(int(np.bincount(trees.member).min()) + 2, trees.n_nodes)
-    if max_nodes is not None and max_nodes < least and not whole_trees:
-        raise budget.refuse("max_nodes", least)
-    rows = Labelled(wrapped.transform(X), target)
-    reference = Reference(adapter, trees, Scale.of(trees, target))
-    _check_classes(reference, target)
-    builder = Builder(wrapped, reference, spread_rows(rows.X, _CHECKED_ROWS)[1])
-    builder.check()
-    planner = _planner(wrapped, reference, rows, validation, groups, rng)
 
-    stages, yardstick = [], Yardstick("mse" if adapter.classes is None else "error", np.nan, None)
-    if (trees.left >= 0).any():
-        with start_clock("compress", None, progress) as clock:
-            course = planner.course(n_jobs)
-            stages = list(Path(course, whole_trees, n_jobs).stages(max_nodes, max_members, clock))
-        yardstick = _yardstick(planner, course)
-    sizes = Sizes(model, builder, planner.rows, stages, yardstick).candidates()
-    sizes.seen = SeenRows.of(X) if validation is None else SeenRows.of(X, as_table(validation[0]))
-    return Result.within(sizes, budget)
+    def run(model: Any, X: Any, y: Any, validation: Any, budget: Budget, clock: Clock) -> Result:
+        rows = X, y, sample_weight, groups
+        request = Request.of(model, rows, validation, into, objective, cv, budget)
+        path = _start(request, cv, budget, rng, clock, n_jobs)
+        return _chosen(request, path, _walk(request, path), must_convert=into is not None)
+
+    # The libraries' own threads would change the order of sums, and with it the result.
+    with start_clock("compress", time_limit, progress) as clock, threadpool_limits(1):
+        if (parts := per_target(model)) is not None:
+            return compress_each(model, parts, X, y, validation, budget, clock, run)
+        return run(model, X, y, validation, budget, clock)
 
 
-def _planner(
-    wrapped: Unwrapped,
-    reference: Reference,
-    rows: Labelled,
-    validation: Any,
-    groups: ArrayLike | None,
+def _start(
+    request: Request,
+    cv: Any,
+    budget: Budget,
     rng: np.random.Generator,
-) -> Planner:
-    adapter = reference.adapter
-    held = None if validation is None else _checked_validation(validation, wrapped, adapter)
-    seen, counted = _seen(wrapped, adapter, rows), np.flatnonzero(rows.target.weights)
-    return Planner(
-        reference,
-        rows if len(counted) == len(rows.target) else rows.take(counted),
-        held,
-        None if groups is None else np.asarray(groups)[counted],
-        seen=seen,
-        whole_training_set=seen and _all_of_them(wrapped, adapter, len(rows.target)),
-        imitates=adapter.classes is None and not _predicts_the_mean(adapter),
-        recalibrated=wrapped.calibrated,
-        rng=rng,
+    clock: Clock,
+    n_jobs: int | None,
+) -> Path:
+    """Hold rows out, let the teacher label a lesson for each student, and set the measure."""
+    source, data, builder = request.source, request.data, request.builder
+    trials = plan_trials(source, data, request.validation, cv, rng, n_jobs)
+    courses = prepare(builder.table, builder.scale, data, trials, rng, n_jobs)
+    objective = request.objective
+    if objective is None and trials.labelled and source.adapter is not None:
+        objective = source.adapter.objective
+    judge = Judge(courses.judged, trials, data, objective, source.wrapped.threshold)
+    every = [courses.main, *courses.trials]
+    searches = [
+        search_for(course, builder.scale, data, budget.limits.get("max_members"), own)
+        for course, own in zip(every, rng.spawn(len(every)), strict=True)
+    ]
+    clock.report(0.15)
+    return Path(courses, searches, builder, judge, budget, clock, n_jobs)
+
+
+def _walk(request: Request, path: Path) -> list[Stage]:
+    """The stages that are smaller than the original, by rising size."""
+    most = request.builder.most_nodes
+    path.ascend(request.builder.student_nodes(most / 2))
+    stages = {stage.built.n_nodes(): stage for stage in path.descend()}
+    return [stages[size] for size in sorted(stages) if size < most]
+
+
+def _chosen(request: Request, path: Path, stages: list[Stage], must_convert: bool) -> Result:
+    held_out = estimate(path.judge.blank, stages)
+    if must_convert and stages and path.budget.tolerance is None:
+        held_out = _with_best_allowed(held_out)
+    candidates = _candidates(request, stages, held_out)
+    index = choose(candidates, path.budget)
+    if index < len(stages):
+        stages[index] = path.polished(stages[index])
+        candidates = _candidates(request, stages, held_out, candidates)
+    return Result(candidates, index)
+
+
+def _with_best_allowed(held_out: HeldOut) -> HeldOut:
+    """The original is no answer to a request for another kind of model."""
+    assert held_out.cautious is not None and held_out.strain is not None
+    excess, strain = held_out.cautious[-2], held_out.strain[-2]
+    if excess <= held_out.allowance(None) and strain <= 1:
+        return held_out
+    warnings.warn(
+        "No model of the kind that into= names is within the default tolerance, so this is the "
+        "closest. See result.held_out, and check it with result.report.",
+        stacklevel=6,
     )
+    default = max(excess, held_out.allowance(None)) / held_out.allowance(1.0)
+    return replace(held_out, default=default * (1 + 1e-9), strain=held_out.strain / max(strain, 1))
 
 
-def _yardstick(planner: Planner, course: Course) -> Yardstick:
-    adapter, judge = planner.reference.adapter, course.judge
-    if not judge.imitates:
-        level = judge.original * planner.reference.scale.unit**2
-        if adapter.classes is None:
-            return Yardstick("mse", level, level)
-        return Yardstick("weighted_error" if course.weighted else "error", level, None)
-    if adapter.classes is not None:
-        return Yardstick("drift", 0.0, None)
-    # On training rows this is too low, which only makes the tolerance stricter.
-    rows = planner.validation or planner.rows
-    squares = (adapter.predict(rows.X).ravel() - rows.target.values) ** 2
-    return Yardstick("drift", 0.0, rows.target.mean(squares))
-
-
-def _check_supported(adapter: Adapter) -> None:
-    name = type(adapter.model).__name__
-    if adapter.holds is None:
-        raise TypeError(
-            f"{name} cannot be compressed: that takes a forest, bagged trees or a gradient "
-            "booster. Use skprune.prune."
-        )
-    for setting, value in settings_of(adapter.model).items():
-        values = list(value.values()) if isinstance(value, dict) else value
-        if setting.endswith(("monotonic_cst", "monotone_constraints")) and "1" in str(values):
-            raise ValueError(
-                f"This {name} has {setting}, which refitted leaves would break. Retrain it at a "
-                "smaller size or, if it is a forest, use skprune.prune."
-            )
-
-
-def _check_classes(reference: Reference, target: Target) -> None:
-    if target.classes is None:
-        return
-    absent = np.bincount(target.values, target.weights, len(target.classes)) == 0
-    if reference.votes:
-        absent &= reference.trees.value[reference.trees.bounds[:-1]].any(axis=0)
-    if absent.any():
-        raise ValueError(
-            f"y has no row of class {listing(target.classes[absent])}, so the refitted model would "
-            "never predict it. Pass rows of every class, such as the training rows."
-        )
-
-
-def _checked_validation(validation: Any, wrapped: Unwrapped, adapter: Adapter) -> Labelled:
-    if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
-        raise TypeError(
-            f"validation must be (X, y) or (X, y, sample_weight); got {type(validation).__name__}."
-        )
-    X, y = as_table(validation[0]), validation[1]
-    weights = validation[2] if len(validation) == 3 else None
-    rows = Labelled(wrapped.transform(X), Data.of(X, y, adapter.classes, weights).target)
-    if _seen(wrapped, adapter, rows):
-        raise ValueError(
-            "validation holds rows that the model was trained on, where it looks better than it "
-            "is. Pass rows that it has not seen, or leave validation out."
-        )
-    return rows.take(np.flatnonzero(rows.target.weights))
-
-
-def _seen(wrapped: Unwrapped, adapter: Adapter, rows: Labelled) -> bool:
-    return wrapped.find_overlap(adapter, rows.X, adapter.read(rows.X), rows.target) is not None
-
-
-def _all_of_them(wrapped: Unwrapped, adapter: Adapter, n_rows: int) -> bool:
-    """Whether this many training rows are about all that there were, with no sampler between."""
-    steps = [step for layer in wrapped.layers for _, step in getattr(layer, "steps", ())]
-    resampled = any(hasattr(step, "fit_resample") for step in steps)
-    # No public attribute gives the number. A booster is recognised only by all of its rows.
-    return not resampled and n_rows >= 0.8 * getattr(adapter.model, "_n_samples", 0)
-
-
-def _predicts_the_mean(adapter: Adapter) -> bool:
-    """False for a quantile or a median, which a refit on the labels would turn into a mean."""
-    if adapter.objective is not None:
-        return False
-    settings = settings_of(adapter.model)
-    losses = [value for name, value in settings.items() if name.split("__")[-1] in _LOSS_SETTINGS]
-    return not any(
-        callable(v) or any(word in str(v).lower() for word in _NOT_THE_MEAN) for v in losses
+def _candidates(
+    request: Request, stages: list[Stage], held_out: HeldOut, like: Candidates | None = None
+) -> Candidates:
+    source, data, validation = request.source, request.data, request.validation
+    adapter = source.adapter
+    nodes = [*(stage.built.n_nodes() for stage in stages), adapter and adapter.n_nodes()]
+    whole = Point(np.ones(adapter.n_members if adapter else 1), np.nan, nodes[-1] or np.inf)
+    points = [*(stage.built.point for stage in stages), whole]
+    loss = "brier" if request.builder.scale.classifies else "mse"
+    front = Front(
+        undominated_points(points[:-1]) if stages else (whole,), loss, "nodes", "compress"
+    )
+    return Candidates(
+        source.model,
+        [*(stage.built.model for stage in stages), source.model],
+        points,
+        nodes,
+        front,
+        held_out,
+        like.seen if like else SeenRows.of(*(own.X for own in (data, validation) if own)),
+        objective=request.objective,
+        sparse=sparse.issparse(request.builder.inputs),
+        alternatives=None if data.y is None else partial(simpler_models, source, data),
     )

@@ -1,148 +1,191 @@
-"""Cut and refit in turn, from the whole model down to one split, tuning along the way."""
+"""Take the students up through the sizes until that stops paying, and then down to one split.
+
+A student that was cut down from a larger one beats one that was only grown.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from itertools import count
-from math import ceil
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from skprune._base.clock import Clock
 from skprune._base.threads import thread_map
 from skprune._base.typing import Array
-from skprune._compress.judging import Verdict
-from skprune._compress.tracks import Course, Track
-from skprune.trees.flat import Trees
-from skprune.trees.refit import Steps
+from skprune._compress import settings
+from skprune._compress.builder import Builder, Built
+from skprune._compress.judge import Judge, Score
+from skprune._compress.lessons import Course, Courses
+from skprune._compress.thresholds import aligned
+from skprune.sizing.budget import Budget
+from skprune.sizing.safeguards import THRESHOLDS, Safeguards, strain
+from skprune.trees.student.model import Student
+from skprune.trees.student.search import Search
 
-_FIRST_SHARE = 0.45
-# The part of the nodes that a cut keeps, at some shares of the full size. Cuts are gentlest where
-# every split has come to matter, and coarse again at sizes that are of little use.
-_SHARES, _RATES = (1 / 1000, 1 / 120, 1 / 25, 1 / 3), (0.55, 0.85, 0.85, 0.62)
-_LEAST_TUNED_SHARE = 1 / 400
-_MEMBER_RATE = 0.6
-_ITERATIONS, _TRIAL_ITERATIONS = 8, 5
-# The best penalty falls about as this power of the number of nodes.
-_PENALTY_POWER = 0.6
-# The penalty of a model with 100 trees that explains half of the variance, at a tenth of its size.
-_PENALTY = {"identity": 80.0, "exp": 50.0, "sigmoid": 15.0, "softmax": 15.0}
-_PROBE = 2.0
-# A low penalty looks better at once than it turns out, as its noisy steps mislead later cuts. So
-# the penalty leans upwards by this many standard errors, and keeps near its first guess.
-_LEAN, _LEAST_TURN, _MOST_TURN = 1.0, 0.5, 30.0
+_FIRST_SIZE, _SMALL_SIZE, _ROWS_PER_NODE = 15, 30, 4
+# These shape the trees at every size, and so are not met by being smaller.
+SHAPING = "max_members", "max_features"
 
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """One size of the model, whose `trees` hold calibrated scores on the refit's scale."""
+    """The model's student at one size, and how the folds' students did at that size.
 
-    trees: Trees
-    verdict: Verdict
-    fit_loss: float
-    penalty: float
+    `strain` is the student's own: on the thresholds, or in its departure from the model.
+    """
+
+    student: Student
+    built: Built
+    score: Score
+    strain: float
 
 
 @dataclass(eq=False)
 class Path:
-    """The trial tracks are cut to the same share of their nodes as the model, in step with it."""
+    """`searches` has the model's own first, and then one for each fold."""
 
-    course: Course
-    whole_trees: bool
+    courses: Courses
+    searches: list[Search]
+    builder: Builder
+    judge: Judge
+    budget: Budget
+    clock: Clock
     n_jobs: int | None
-    # The penalty, as it would be at a tenth of the nodes, and the weight of the mixed rows.
-    knobs: Array = field(init=False)
-    guess: Array = field(init=False)
+    students: list[Student] = field(init=False)
 
     def __post_init__(self) -> None:
-        judge, n_trees = self.course.judge, self.course.main.steps.trees.n_trees
-        unexplained = float(np.clip(judge.unexplained, 0.03, 0.95))
-        penalty = _PENALTY[judge.loss.link] * unexplained / (1 - unexplained)
-        penalty *= min(1.0, 3 / judge.loss.n_outputs) ** 0.6  # many classes share the rows
-        self.knobs = self.guess = np.array([penalty * min(n_trees / 100, 3), 1.0])
+        self.students = [search.start() for search in self.searches]
 
-    def stages(
-        self, most_nodes: int | None, most_members: int | None, clock: Clock
-    ) -> Iterator[Stage]:
-        """Ever smaller models. The path passes just under `most_nodes`, and keeps few members."""
-        main, trials = self.course.main, self.course.trials
-        tracks = [main, *trials]
-        full = [track.steps.trees.n_nodes for track in tracks]
-        taught = main.n_labelled < len(main.rows.weights) and not self.course.judge.imitates
-        nodes, members = int(_FIRST_SHARE * full[0]), _count_members(main.steps)
-        for index in count():
-            if most_members is not None and members > most_members:
-                members = max(most_members, int(_MEMBER_RATE * members))
-            before = main.steps.trees.n_nodes
-            if most_nodes is not None and 0.92 * nodes < most_nodes < before:
-                nodes = most_nodes
-            main.cut(nodes, members, self.whole_trees)
-            size = main.steps.trees.n_nodes
-            if index and size == before and size > nodes:
-                return
-            share = size / full[0]
-            for trial, own in zip(trials, full[1:], strict=True):
-                trial.cut(ceil(share * own), members, self.whole_trees)
-
-            decay = (10 * share) ** _PENALTY_POWER
-            if index == 0:
-                self._refit_trials([self.knobs], decay)  # so that probes start near their optimum
-                scores = self._probe(0, decay, _PROBE**1.5)
-            elif index % 3 == 0 and share > _LEAST_TUNED_SHARE:
-                scores = self._probe(0, decay, _PROBE)
-            elif taught and index % 3 == 1 and share > _LEAST_TUNED_SHARE:
-                scores = self._probe(1, decay, _PROBE)
-            else:
-                scores = self._refit_trials([self.knobs], decay)[0]
-            if index == 0 and taught:
-                scores = self._probe(1, decay, _PROBE**1.5)
-            penalty, teaching = self.knobs[0] * decay, self.knobs[1]
-            main.steps = main.refitted(penalty, teaching, _ITERATIONS * (1 if index else 2))
-            yield self._stage(self.course.judge.verdict(scores), penalty)
-
-            clock.report(1 - np.log(size) / np.log(full[0]))
-            if most_members is None or _count_members(main.steps) <= most_members:
-                nodes = int(size * np.interp(np.log(share), np.log(_SHARES), _RATES))
-
-    def _refit_trials(self, settings: list[Array], decay: float) -> list[Array]:
-        """The held-out scores under each setting. The trials go on from the mean of their fits."""
-
-        def refit(job: tuple[Track, Array]) -> tuple[Steps, Array]:
-            trial, (penalty, teaching) = job
-            steps = trial.refitted(penalty * decay, teaching, _TRIAL_ITERATIONS)
-            return steps, steps.scores(trial.held[0])
-
-        trials = self.course.trials
-        jobs = [(trial, knobs) for knobs in settings for trial in trials]
-        fits = list(thread_map(refit, jobs, self.n_jobs))
-        for index, trial in enumerate(trials):
-            trial.steps = fits[index][0].halfway_to(fits[index - len(trials)][0])
-        starts = range(0, len(fits), len(trials))
-        return [np.vstack([own for _, own in fits[at : at + len(trials)]]) for at in starts]
-
-    def _probe(self, knob: int, decay: float, reach: float) -> Array:
-        """Try a knob lower and higher, and turn it as far as the evidence is clear."""
-        turn = np.where(np.arange(2) == knob, reach, 1.0)
-        lower, higher = self._refit_trials([self.knobs / turn, self.knobs * turn], decay)
-        evidence = self.course.judge.preference(lower, higher) + _LEAN * (knob == 0)
-        self.knobs = self.knobs * turn ** np.clip(evidence / 2, -1, 1)
-        self.knobs = self.knobs.clip(
-            self.guess * [_LEAST_TURN, 1 / _MOST_TURN], self.guess * _MOST_TURN
+    def ascend(self, most_nodes: float) -> None:
+        """Up to twice the size that the budget is likely to ask for."""
+        lesson, blank = self.courses.main.lesson, self.judge.blank
+        most_nodes = int(max(min(most_nodes, len(lesson.weights) // _ROWS_PER_NODE), 3))
+        size, clock, n_good = min(_FIRST_SIZE, most_nodes), self.clock.part(0.3, 0.3), 0
+        enough = min(
+            blank.allowance(self.budget.tolerance),
+            blank.allowance(None) if blank.metric != "changed" else 0.003,
         )
-        return (lower + higher) / 2
+        while True:
+            self.each(partial(Search.cycle, n_nodes=size))
+            if (
+                size >= most_nodes
+                or clock.expired()
+                or n_good > 1
+                or self.students[0].n_nodes < size / 3
+            ):
+                return
+            clock.report(np.log(size) / np.log(most_nodes))
+            if not self._fits(self.students[0]):
+                n_good, size = 2, int(size * settings.GROWTH**0.5)
+                continue
+            if self.budget.tolerance is not None or not self.budget.limits:
+                score = self._score()
+                n_good = (n_good + 1) * (
+                    score.regret <= enough / 2
+                    and score.strain <= 1
+                    and score.excess <= (self.budget.tolerance or np.inf)
+                )
+                if n_good > 1:
+                    return
+            size = min(int(size * settings.GROWTH), most_nodes)
 
-    def _stage(self, verdict: Verdict, penalty: float) -> Stage:
-        main, judge = self.course.main, self.course.judge
-        steps, rows, loss = main.steps, main.rows, judge.loss
-        baseline = loss.scores(np.average(rows.truth, 0, rows.weights).astype(np.float32))
-        gaps = loss.full(loss.mean(steps.scores(rows))) - loss.full(rows.truth)
-        fit_loss = np.average(np.einsum("ij,ij->i", gaps, gaps), weights=rows.weights)
-        value = steps.node_values(steps.steps)[:, : loss.n_outputs] * verdict.sharpness
-        offset = (baseline + verdict.sharpness * (steps.offset - baseline))[: loss.n_outputs]
-        trees = replace(steps.trees, value=value, offset=offset.astype(np.float64))
-        return Stage(trees, verdict, float(fit_loss), float(penalty))
+    def descend(self) -> list[Stage]:
+        """Stages by rising size. One lies just within the limits."""
+        clock, stages, within = self.clock.part(0.5, 0.8), [], self._fits(self.students[0])
+        size = top = max(self.students[0].n_nodes, 3)
+        while True:
+            stages.append(self._stage(self.students[0]))
+            clock.report(1 - np.log(size / 3) / np.log(top))
+            if size <= 3:
+                return stages[::-1]
+            size = min(size, self.students[0].n_nodes)
+            rate = settings.SHRINKAGE if size > _SMALL_SIZE else settings.SHRINKAGE**2
+            size = max(int(rate * size), 3)
+            if not within and (landing := self._landing(int(size * 0.9))):
+                size = landing
+            self.each(partial(Search.cut if clock.expired() else Search.cycle, n_nodes=size))
+            within = within or self._fits(self.students[0])
+
+    def polished(self, stage: Stage) -> Stage:
+        """More work on the one size that was chosen."""
+        search, most = self.searches[0], stage.built.n_nodes()
+        student = search.polished(
+            stage.student, settings.POLISHING_CYCLES, self._fits, self.clock.expired
+        )
+        better = self._stage(student, stage.score)
+        as_safe = better.strain <= max(stage.strain, 1) and better.built.n_nodes() <= max(
+            most, self.budget.limits.get("max_nodes", 0)
+        )
+        return better if as_safe and self.within_limits(better.built) else stage
+
+    def each(self, step: Callable[[Search, Student], Student]) -> None:
+        pairs = zip(self.searches, self.students, strict=True)
+        self.students = list(thread_map(lambda pair: step(*pair), pairs, self.n_jobs))
+
+    def within_limits(self, built: Built) -> bool:
+        limits = {name: most for name, most in self.budget.limits.items() if name not in SHAPING}
+        return all(built.size(self.budget, name) <= most for name, most in limits.items())
+
+    def _fits(self, student: Student) -> bool:
+        if set(self.budget.limits) <= set(SHAPING):
+            return True
+        return self.within_limits(
+            self.builder.build(self._finished(student), self.courses.main.lesson)
+        )
+
+    def _landing(self, least: int) -> int | None:
+        """The most nodes within the limits, if that is at least `least`."""
+        cutter, top = self.searches[0].cutter(self.students[0]), self.students[0].n_nodes
+        if not self._fits(cutter(least)):
+            return None
+        sizes = range(least, top, max(top // 200, 1))
+        return sizes[
+            max(bisect_right(sizes, False, key=lambda n: not self._fits(cutter(n))), 1) - 1
+        ]
+
+    def _finished(self, student: Student) -> Student:
+        on_grid = self.builder.scale.classifies or "max_flash" in self.budget.limits
+        return self.searches[0].finished(student, on_grid)
+
+    def _score(self) -> Score:
+        trials = self.courses.trials
+        pairs = (
+            zip(trials, self.students[1:], strict=True)
+            if trials
+            else [(self.courses.main, self.students[0])]
+        )
+        scores = np.vstack([student.scores(course.held) for course, student in pairs])
+        slope, shift = self._alignment(scores)
+        return self.judge.score(self.builder.scale.output(slope * scores + shift))
+
+    def _alignment(self, scores: Array) -> tuple[float, float]:
+        judge, own = self.judge, self.courses.main.table.source.wrapped.threshold
+        if not self.builder.scale.classifies or scores.shape[1] > 1:
+            return 1.0, 0.0
+        thresholds = [*THRESHOLDS, *([] if own is None else [own])]
+        return aligned(scores[:, 0], judge.original[:, 1], judge.weights, thresholds)
+
+    def _stage(self, student: Student, score: Score | None = None) -> Stage:
+        main, scale = self.courses.main, self.builder.scale
+        final = self._finished(student)
+        scores = final.scores(main.lesson.columns, routed=True)
+        misses = _mean_square(scale.loss.mean(scores) - main.lesson.truth, main)
+        slope, shift = self._alignment(final.scores(main.held))
+        final = final.with_values(np.float32(slope * final.offset + shift), slope * final.value)
+        if scale.classifies:
+            guards = Safeguards(self.judge.original, None, self.judge.weights)
+            own = strain(guards.thresholds(scale.output(final.scores(main.held))), 0)
+        else:
+            added = _mean_square(scale.loss.mean(scores) - main.said, main) - _mean_square(
+                main.lesson.truth - main.said, main
+            )
+            own = added / (settings.MOST_DEPARTURE * main.said.var(axis=0).sum() + 1e-12)
+        built = self.builder.build(final, main.lesson, misses * float(np.mean(scale.unit**2)))
+        return Stage(student, built, score or self._score(), own)
 
 
-def _count_members(steps: Steps) -> int:
-    return len(np.unique(steps.trees.member))
+def _mean_square(gaps: Array, course: Course) -> float:
+    return float(np.average(np.einsum("ij,ij->i", gaps, gaps), weights=course.lesson.weights))

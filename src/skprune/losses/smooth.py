@@ -1,4 +1,4 @@
-"""The loss that goes with each link: squared error, log loss or Poisson deviance."""
+"""The losses that trees are fitted on, apart from the link that turns scores into predictions."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from skprune._base.typing import Array
-from skprune.losses.links import Link
-from skprune.trees._passes import padded
+
+#: Kernels tell the losses apart by these.
+SQUARED, POISSON, LOGISTIC, MULTINOMIAL = range(4)
 
 # Past this a probability is 0 or 1 in float32, and an exponent is still finite.
 _MOST_SCORE = 30
@@ -17,65 +18,55 @@ _LEAST_MEAN = 1e-7
 
 @dataclass(frozen=True)
 class Loss:
-    """Scores and means are float32 tables of `columns` columns, of which `n_outputs` are used.
+    """A loss whose gradient in the score is the mean less the truth.
 
-    Two classes have one output, the second class's. For each of these losses, the gradient in
-    the score is the mean less the truth.
+    Scores and means are tables whose first `n_outputs` columns are used; any others are padding.
+    Two classes have one output, the second class's.
     """
 
-    link: Link
-    n_outputs: int
-
-    @property
-    def columns(self) -> int:
-        return padded(self.n_outputs)
+    kind: int
+    n_outputs: int = 1
 
     @property
     def classifies(self) -> bool:
-        return self.link in ("sigmoid", "softmax")
+        return self.kind in (LOGISTIC, MULTINOMIAL)
+
+    def state(self, scores: Array) -> Array:
+        """What a leaf's own state adds to, or unless the loss is squared, multiplies."""
+        if self.kind == SQUARED:
+            return scores.copy()
+        odds = np.exp(scores.clip(-_MOST_SCORE, _MOST_SCORE))
+        odds[..., self.n_outputs :] = 0
+        return odds
 
     def mean(self, scores: Array) -> Array:
         """The probabilities or values that scores stand for."""
-        if self.link == "identity":
-            return scores
-        if self.link != "softmax":
-            odds = np.exp(scores.clip(-_MOST_SCORE, _MOST_SCORE))
-            return odds if self.link == "exp" else odds / (1 + odds)
-        # Outputs by rows, as NumPy is slow along a short last axis.
-        odds = scores[:, : self.n_outputs].T.copy()
-        odds = np.exp(np.maximum(odds - odds.max(axis=0), -_MOST_SCORE))
-        mean = np.zeros_like(scores)
-        mean[:, : self.n_outputs] = (odds / odds.sum(axis=0)).T
-        return mean
+        state = self.state(scores)
+        if self.kind == MULTINOMIAL:
+            return state / np.einsum("...j->...", state)[..., None]
+        return state / (1 + state) if self.kind == LOGISTIC else state
 
     def scores(self, mean: Array) -> Array:
         """The inverse of `mean`."""
-        if self.link == "identity":
+        if self.kind == SQUARED:
             return mean
         logs = np.log(np.maximum(mean, _LEAST_MEAN))
+        if self.kind == LOGISTIC:
+            return logs - np.log(np.maximum(1 - mean, _LEAST_MEAN))
+        if self.kind == MULTINOMIAL:
+            logs -= logs[..., : self.n_outputs].mean(axis=-1, keepdims=True)
         logs[..., self.n_outputs :] = 0
-        return logs - np.log(np.maximum(1 - mean, _LEAST_MEAN)) if self.link == "sigmoid" else logs
+        return logs
 
-    def curvature(self, mean: Array) -> Array:
-        """Each output's own second derivative."""
-        if self.link == "identity":
-            return np.ones_like(mean)
-        return mean if self.link == "exp" else mean * (1 - mean)
-
-    def curvature_along(self, mean: Array, direction: Array) -> Array:
-        """Each row's second derivative, as its scores move in one direction."""
-        if self.link != "softmax":
-            return (self.curvature(mean) * direction**2)[:, 0]
-        moved = mean * direction
-        return np.einsum("ij,ij->i", moved, direction) - np.einsum("ij->i", moved) ** 2
+    def value(self, scores: Array, truth: Array) -> Array:
+        """Each row's loss, up to a term that does not depend on the scores."""
+        if self.kind == SQUARED:
+            return np.einsum("ij,ij->i", scores - truth, scores - truth) / 2
+        totals = np.einsum("ij->i", self.state(scores))
+        if self.kind != POISSON:
+            totals = np.log(totals + (self.kind == LOGISTIC))
+        return totals - np.einsum("ij,ij->i", scores.clip(None, _MOST_SCORE), truth)
 
     def full(self, mean: Array) -> Array:
         """A mean with no padding, and with a column for every class."""
-        return np.hstack([1 - mean, mean]) if self.link == "sigmoid" else mean[:, : self.n_outputs]
-
-
-def as_padded(values: Array) -> Array:
-    """A float32 copy, with zero columns added for the kernels."""
-    table = np.zeros((len(values), padded(values.shape[1])), np.float32)
-    table[:, : values.shape[1]] = values
-    return table
+        return np.hstack([1 - mean, mean]) if self.kind == LOGISTIC else mean[:, : self.n_outputs]

@@ -65,6 +65,11 @@ class Safeguard:
         return strain([self], _Z_95) <= 1
 
 
+def share_allowed(share: float) -> float:
+    """How far the share of rows above a threshold may move."""
+    return max(_SHARE_ALLOWED * share, _LEAST_SHARE_ALLOWED)
+
+
 def strain(safeguards: Iterable[Safeguard], benefit: float = 1.0) -> float:
     """The largest share of its allowance that any uses, after `benefit` times its noise."""
     harms = [(own.harm - benefit * own.noise, own.allowed) for own in safeguards]
@@ -122,7 +127,7 @@ class Safeguards:
             (before, old), (after, new) = self._ranked, self._ranking(candidate)
             noise = float(np.linalg.norm(new - old))
             found.append(Safeguard("ranking", None, before, after, self._auc_allowed, noise))
-        return found + self._recalls(candidate) + self._thresholds(candidate)
+        return found + self._recalls(candidate) + self.thresholds(candidate)
 
     def _ranking(self, output: Array) -> tuple[float, Array]:
         """The mean AUC of each class against the rest, and each row's influence on it."""
@@ -147,12 +152,12 @@ class Safeguards:
             )
         return found
 
-    def _thresholds(self, candidate: Array) -> list[Safeguard]:
+    def thresholds(self, candidate: Array) -> list[Safeguard]:
         found = []
         for threshold in THRESHOLDS if candidate.shape[1] == 2 else ():
             above = (output[:, 1] > threshold + 1e-9 for output in (self._original, candidate))
             before, after, noise = _paired(next(above), next(above), self._shares)
-            allowed = max(_SHARE_ALLOWED * before, _LEAST_SHARE_ALLOWED)
+            allowed = share_allowed(before)
             found.append(Safeguard("threshold", threshold, before, after, allowed, noise))
         return found
 

@@ -1,0 +1,83 @@
+"""What a student must keep to: the model's own constraints, and limits that shape the trees."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from skprune._base.typing import Array
+from skprune._compress.lessons import Course
+from skprune._compress.scale import Scale
+from skprune._compress.source import Source
+from skprune._compress.table import Table
+from skprune.data.dataset import Data
+from skprune.data.rows import spread_rows
+from skprune.losses.smooth import SQUARED
+from skprune.trees.student.backfit import Constraints
+from skprune.trees.student.search import Search
+
+# In spreads of the output: far more than any library's rounding.
+_ABOVE_ZERO = 1e-4
+_MOST_TREES, _PROBED_ROWS = 1000, 2000
+
+
+def search_for(
+    course: Course, scale: Scale, data: Data, max_members: int | None, rng: np.random.Generator
+) -> Search:
+    table = course.table
+    source, features = table.source, table.bins.features
+    monotone, groups = None, np.ones((1, len(features)), bool)
+    most_trees = max_members or _MOST_TREES
+    if source.adapter is not None and source.trees is not None and table.writer.same_columns:
+        if (directions := source.adapter.monotone()[features]).any():
+            monotone = directions * ~table.bins.categorical
+        if (sets := source.adapter.interactions()) is not None:
+            groups = np.array([np.isin(features, list(own)) for own in sets])
+        most_trees = min(most_trees, max(source.adapter.n_members, len(groups)))
+    odds = groups @ table.importance
+    constraints = Constraints(monotone, _floor(course, scale, data))
+    return Search(course.lesson, constraints, most_trees, groups, odds / odds.sum(), rng)
+
+
+def check_constraints(source: Source, table: Table, into: str | None) -> None:
+    adapter = source.adapter
+    if adapter is None or source.trees is None or table.writer.same_columns:
+        return
+    if adapter.monotone().any() or adapter.interactions() is not None:
+        raise ValueError(
+            f"This {source.name} has monotone or interaction constraints and categorical columns, "
+            f"which into={into!r} cannot keep together. Leave into out."
+        )
+
+
+def _floor(course: Course, scale: Scale, data: Data) -> Array | None:
+    """Zero, as a score, for each output that neither the model nor a label takes below it."""
+    if scale.link != "identity" or scale.loss.kind != SQUARED:
+        return None
+    zero = -scale.centre / scale.unit
+    signed = course.said[:, : len(zero)].min(axis=0) < zero - _ABOVE_ZERO
+    if signed.all() or (data.y is not None and data.y.min() < 0):
+        return None
+    floor = np.full(course.said.shape[1], -np.inf)
+    floor[: len(zero)] = np.where(signed, -np.inf, zero + _ABOVE_ZERO)
+    return floor
+
+
+def columns_needed(table: Table, X: object) -> Array:
+    """Which raw columns each feature depends on, as (columns, features).
+
+    Behind a pipeline, that is found by changing one column at a time. A feature that no change
+    moved might depend on any.
+    """
+    features, n_columns = table.bins.features, np.shape(X)[1]  # type: ignore[arg-type]
+    if not table.source.wrapped.transformers and table.writer.same_columns:
+        return np.arange(n_columns)[:, None] == features
+    frame = pd.DataFrame(spread_rows(X, _PROBED_ROWS)[1])
+    given = (lambda own: own) if isinstance(X, pd.DataFrame) else np.asarray
+    before, needs = table.bins_of(given(frame)), []
+    order = np.random.default_rng(0).permutation(len(frame))
+    for position in range(n_columns):
+        changed = frame.copy(deep=False)
+        changed.isetitem(position, frame.iloc[order, position].set_axis(frame.index))
+        needs.append((table.bins_of(given(changed)) != before).any(axis=1))
+    return np.array(needs) | ~np.any(needs, axis=0)

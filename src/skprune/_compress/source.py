@@ -1,0 +1,119 @@
+"""The model to be compressed, as something to ask and to write a replacement for."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+
+from skprune._base.typing import Array
+from skprune.data.dataset import Data
+from skprune.data.rows import spread_rows
+from skprune.data.target import Target
+from skprune.models import Adapter, Predictor, adapt, unwrap
+from skprune.trees.flat import Trees
+
+_CHECKED_ROWS = 64
+
+
+class Source:
+    """A fitted model of any kind: the one to compress, or its twin.
+
+    Attributes
+    ----------
+    wrapped : Unwrapped
+    adapter : Adapter or None
+        Of the model inside any wrappers, if that is an ensemble that skprune knows.
+    classes : array or None
+    """
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.wrapped = model, unwrap(model)
+        self._predictor = Predictor(model if self.wrapped.calibrated else self.wrapped.ensemble)
+        self.classes = self._predictor.classes
+        try:
+            self.adapter: Adapter | None = adapt(self.wrapped.ensemble)
+        except (TypeError, ValueError):  # it can still teach
+            self.adapter = None
+
+    @cached_property
+    def trees(self) -> Trees | None:
+        """Its own trees, if a model of its family can be written from others."""
+        adapter = self.adapter
+        return None if adapter is None or adapter.holds is None else adapter.read_trees()
+
+    @property
+    def votes(self) -> bool:
+        """Whether its probabilities are shares of a vote, and so flatter than the truth."""
+        if self.classes is None or self.wrapped.calibrated:
+            return False
+        if self.trees is None:
+            return not self._predictor.has_probabilities
+        return self.trees.link == "identity"
+
+    def output(self, X: Any, inputs: Any = None) -> Array:
+        """Probabilities or values for raw rows. `inputs` are those rows, already transformed."""
+        if not self.wrapped.calibrated:
+            X = self.wrapped.transform(X) if inputs is None else inputs
+        output = self._predictor.output(X)
+        if not np.isfinite(output).all():
+            raise ValueError(
+                f"This {self.name} predicts NaN or infinity for some rows, so no smaller model can "
+                "match it. Drop those rows, or fill their gaps."
+            )
+        return output
+
+    @property
+    def name(self) -> str:
+        return type(self.wrapped.ensemble).__name__
+
+    def check(self, X: Any) -> Array:
+        """Its output on a few rows, or an error if that is nothing to learn from."""
+        _, few = spread_rows(X, _CHECKED_ROWS)
+        output, again = self.output(few), self.output(few)
+        wanted = output.shape[:2] if self.classes is None else (len(output), len(self.classes))
+        if output.shape != wanted:
+            raise ValueError(
+                f"This {self.name} gives predictions of shape {output.shape} for {len(output)} "
+                f"rows, where {wanted} is needed."
+            )
+        if np.abs(output - again).max() > 1e-4 * max(np.ptp(output), np.abs(output).max() / 100):
+            raise ValueError(
+                f"This {self.name} gives different answers each time for the same rows. Turn off "
+                "its randomness (such as dropout), or fix its seed."
+            )
+        return output
+
+    def saw(self, data: Data) -> bool | None:
+        """Whether it was trained on some of these rows, or None if there is no telling."""
+        if self.trees is None or self.adapter is None:
+            return None
+        inputs, target = self.wrapped.transform(data.X), data.target
+        try:
+            pool = self.adapter.read(inputs)
+        except (TypeError, ValueError):  # as with several targets
+            return None
+        if target is None:
+            output = self.output(data.X, inputs)
+            target = Target(output if self.classes is None else output.argmax(axis=1), self.classes)
+        return self.wrapped.find_overlap(self.adapter, inputs, pool, target) is not None
+
+    def retrained(self, data: Data, seed: int, n_jobs: int | None) -> Source | None:
+        """A twin: a model with the same settings and steps, trained on these rows."""
+        assert data.target is not None
+        twin = self.wrapped.retrain(data.X, data.target, seed, n_jobs)
+        return None if twin is None else Source(twin)
+
+    def around(self, core: Any) -> Any:
+        """Its wrappers around another model, less any calibrator, whose work that has learnt."""
+        layers, after_calibrator = [], False
+        for layer in self.wrapped.layers:
+            its_own = after_calibrator and isinstance(layer, FrozenEstimator)
+            after_calibrator = isinstance(layer, CalibratedClassifierCV)
+            if not (after_calibrator or its_own):
+                layers.append(layer)
+        return replace(self.wrapped, layers=tuple(layers)).rewrap(core)

@@ -1,0 +1,1 @@
+"""Fit a small sum of trees to a teacher's outputs, by growing, refitting, moving and cutting."""
