@@ -26,7 +26,7 @@ from skprune._compress.rules import columns_needed, search_for
 from skprune._compress.trials import plan_trials
 from skprune.data.front import Front, Point, undominated_points
 from skprune.data.seen import SeenRows
-from skprune.models import per_target
+from skprune.models import opened, per_target
 from skprune.objectives import ObjectiveLike
 from skprune.result import Candidates, Result
 from skprune.sizing.budget import Budget
@@ -114,7 +114,7 @@ def compress(
     budget = Budget(
         max_members=max_members, max_nodes=max_nodes, max_bytes=max_bytes, tolerance=tolerance
     )
-    rng = as_generator(random_state)
+    model, rng = opened(model), as_generator(random_state)
 
     def run(model: Any, X: Any, y: Any, validation: Any, budget: Budget, clock: Clock) -> Result:
         rows = X, y, sample_weight, groups

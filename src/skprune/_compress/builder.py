@@ -11,7 +11,7 @@ from skprune._base.typing import Array
 from skprune._compress.scale import Scale
 from skprune._compress.table import Table
 from skprune.data.front import Point
-from skprune.models import Predictor, adapt, unwrap
+from skprune.models import Predictor, count_nodes
 from skprune.sizing.budget import Budget
 from skprune.trees.student.lanes import padded
 from skprune.trees.student.model import Lesson, Student
@@ -83,7 +83,7 @@ class Builder:
             )
         n_trees = len(student.trees)
         n_members = max(n_trees, 0 if source.adapter is None else source.adapter.n_members)
-        n_nodes = adapt(unwrap(core).ensemble).n_nodes()
+        n_nodes = count_nodes(core)
         assert n_nodes is not None
         return Built(
             source.around(core), Point(1.0 * (np.arange(n_members) < n_trees), loss, n_nodes)

@@ -28,9 +28,9 @@ def search_for(
     source, features = table.source, table.bins.features
     monotone, groups = None, np.ones((1, len(features)), bool)
     most_trees = max_members or _MOST_TREES
+    if table.writer.same_columns and source.monotone is not None:
+        monotone = source.monotone[features] * ~table.bins.categorical
     if source.adapter is not None and source.trees is not None and table.writer.same_columns:
-        if (directions := source.adapter.monotone()[features]).any():
-            monotone = directions * ~table.bins.categorical
         if (sets := source.adapter.interactions()) is not None:
             groups = np.array([np.isin(features, list(own)) for own in sets])
         most_trees = min(most_trees, max(source.adapter.n_members, len(groups)))
@@ -41,6 +41,12 @@ def search_for(
 
 def check_constraints(source: Source, table: Table, into: str | None) -> None:
     adapter = source.adapter
+    if source.trees is None and source.monotone is not None and not table.writer.same_columns:
+        raise ValueError(
+            f"This {source.name} is monotone and takes text columns, which another kind of model "
+            "cannot keep together. Encode them in a Pipeline around it, or fit a calibrator with "
+            "ensemble=False."
+        )
     if adapter is None or source.trees is None or table.writer.same_columns:
         return
     if adapter.monotone().any() or adapter.interactions() is not None:

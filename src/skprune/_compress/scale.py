@@ -38,6 +38,7 @@ class Scale:
             return cls(Loss(MULTINOMIAL, len(source.classes)), "softmax", True, zero, one)
         link: Link = "identity" if source.trees is None else source.trees.link
         values = output.reshape(len(output), -1)
+        link = "sigmoid" if source.several_labels else link
         if link == "sigmoid":  # several labels are fitted as log odds
             kind = LOGISTIC if output.ndim == 1 else SQUARED
             return cls(Loss(kind, values.shape[1]), link, False, zero, one)

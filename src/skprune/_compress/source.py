@@ -14,7 +14,7 @@ from skprune._base.typing import Array
 from skprune.data.dataset import Data
 from skprune.data.rows import spread_rows
 from skprune.data.target import Target
-from skprune.models import Adapter, Predictor, adapt, unwrap
+from skprune.models import Adapter, Predictor, adapt, monotone_of, unwrap
 from skprune.trees.flat import Trees
 
 _CHECKED_ROWS = 64
@@ -34,7 +34,8 @@ class Source:
     def __init__(self, model: Any) -> None:
         self.model, self.wrapped = model, unwrap(model)
         self._predictor = Predictor(model if self.wrapped.calibrated else self.wrapped.ensemble)
-        self.classes = self._predictor.classes
+        self._predictor.check_replaceable()
+        self.classes, self.several_labels = self._predictor.classes, self._predictor.several_labels
         try:
             self.adapter: Adapter | None = adapt(self.wrapped.ensemble)
         except (TypeError, ValueError):  # it can still teach
@@ -45,6 +46,13 @@ class Source:
         """Its own trees, if a model of its family can be written from others."""
         adapter = self.adapter
         return None if adapter is None or adapter.holds is None else adapter.read_trees()
+
+    @cached_property
+    def monotone(self) -> Array | None:
+        """The direction that each of its columns was held to, if any was."""
+        if self.adapter is None or self.trees is None:
+            return monotone_of(self.wrapped.ensemble)
+        return own if (own := self.adapter.monotone()).any() else None
 
     @property
     def votes(self) -> bool:
@@ -100,7 +108,7 @@ class Source:
         if target is None:
             output = self.output(data.X, inputs)
             target = Target(output if self.classes is None else output.argmax(axis=1), self.classes)
-        return self.wrapped.find_overlap(self.adapter, inputs, pool, target) is not None
+        return self.wrapped.find_overlap(self.adapter, inputs, pool, target, data.X) is not None
 
     def retrained(self, data: Data, seed: int, n_jobs: int | None) -> Source | None:
         """A twin: a model with the same settings and steps, trained on these rows."""

@@ -61,6 +61,7 @@ def writer_for(source: Source, into: str | None, inputs: Any, n_targets: int) ->
         if not two_votes or trees.n_categories.any():
             return _Own(source.adapter, trees)
     is_default = into is None
+    n_targets = 1 if source.several_labels else n_targets  # each gets a model of its own
     if into is None:
         into = "forest" if n_targets > 1 else "gradient" if is_sparse else "sklearn"
     models.check_into(into, source.classes, n_targets)
@@ -111,6 +112,8 @@ class _Other(Writer):
                 "whose first step turns them into columns."
             )
         self._kind, self._classes, self.wide_leaves = kind, source.classes, kind == "forest"
+        self._labels_like = source.wrapped.ensemble if source.several_labels else None
+        self.wide_leaves &= not source.several_labels
         self._encoder, self._names = None, None
         self.n_categories = np.zeros(inputs.shape[1], np.intp)
         if text := _text_columns(inputs):
@@ -118,7 +121,7 @@ class _Other(Writer):
         elif isinstance(inputs, pd.DataFrame) and all(isinstance(n, str) for n in inputs.columns):
             self._names = list(inputs.columns)
         trees = source.trees
-        self.same_columns = not text and trees is not None and trees.n_features == inputs.shape[1]
+        self.same_columns = not text and (trees is None or trees.n_features == inputs.shape[1])
         # XGBoost takes a cell that a sparse matrix leaves out for a gap.
         absent = np.nan if kind == "xgboost" else 0.0
         self._inputs = Inputs(None, len(self.n_categories), absent=absent)
@@ -150,7 +153,10 @@ class _Other(Writer):
         return matrix
 
     def write(self, trees: Trees) -> Any:
-        model = models.into(self._kind, trees, self._classes, self._names)
+        if self._labels_like is None:
+            model = models.into(self._kind, trees, self._classes, self._names)
+        else:
+            model = models.labels_into(self._kind, trees, self._labels_like, self._names)
         if (
             self._kind == "sklearn"
         ):  # a forest has them, and HistGradientBoosting by itself does not
