@@ -27,7 +27,7 @@ N_TRAINED, REPEATS = 10_000, 5
 
 
 def by_column(table):
-    return {name: table[[name]].to_numpy(getattr(np, str(table[name].dtype), object)) for name in table}
+    return {name: table[[name]].to_numpy(table[name].dtype) for name in table}
 
 
 def cases():
@@ -65,7 +65,7 @@ def as_codes(cells):
 
 def compare(folder, name, model, rows, our_inputs, theirs, their_inputs):
     row, expected = {"model": name}, model.predict_proba(rows)
-    ours = skprune.to_onnx(model, folder / "model.onnx").read_bytes()
+    ours = skprune.to_onnx(model, folder / "model.onnx", decimals=False).read_bytes()
     files = ("ours", ours, our_inputs), ("theirs", theirs.SerializeToString(), their_inputs)
     for whose, content, inputs in files:
         seconds, (_, shares) = timed(partial(session(content).run, None, inputs), REPEATS)

@@ -100,6 +100,7 @@ def in_c(model, rows, folder, classes=None, flags=(), **options):
                 for row, cell in enumerate(cells):
                     place = np.array([row * rows.shape[1] + index, not pd.isna(cell)], np.uint32)
                     words.append(place.tobytes() + str(cell).encode() + b"\0")
+    rows = np.asarray(rows, options["dtype"])
     index, outputs = run_header(rows, folder, flags, b"".join(words))
     return (index if classes is None else np.asarray(classes)[index]), outputs
 

@@ -237,3 +237,16 @@ def test_the_model_is_unchanged_and_the_file_repeatable(write, tmp_path):
     first = write(model, tmp_path / "model").read_bytes()
     assert write(model, tmp_path / "model").read_bytes() == first
     assert pickle.dumps(model) == before
+
+
+@pytest.mark.parametrize("flags", [["-Ofast", "-fno-finite-math-only"], None])
+def test_a_split_at_zero_holds_where_subnormal_numbers_are_zero(flags, tmp_path):
+    X = np.random.default_rng(0).integers(-1, 2, (200, 3)).astype(np.float32)
+    model = library("xgboost", "XGBClassifier").fit(X, X[:, 0] >= 0)
+    if flags:
+        labels, _ = in_c(model, X, tmp_path, flags=flags)
+        np.testing.assert_array_equal(labels, model.predict(X))
+    else:
+        graph = pytest.importorskip("onnx").load(skprune.to_onnx(model, tmp_path / "m.onnx")).graph
+        (limits,) = (own.floats for own in graph.node[0].attribute if own.name == "nodes_values")
+        assert not any(0 < abs(limit) < 1e-37 for limit in limits)

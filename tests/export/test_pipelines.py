@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn import ensemble as ens
 from sklearn import linear_model as lin
 from sklearn import preprocessing as pre
@@ -13,12 +14,14 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import skprune
 from skprune.codegen.c.hashing import HASH
+from skprune.codegen.c.header import Header
 from skprune.models import Predictor, adapt
 from skprune.models.boosters.ctr import hash_words
 from skprune.models.programs import read_program
@@ -56,7 +59,8 @@ def target(n_classes):
 
 def assert_exports(model, rows, folder, python_rows=None, **options):
     predictor, asked = Predictor(model), rows if python_rows is None else python_rows
-    pooled = isinstance(model, skprune.SharedPoolClassifier)
+    # These give scores that need not add up to 1.
+    pooled = isinstance(model, skprune.SharedPoolClassifier) or "'ova'" in repr(model)
     expected = model.predict_proba(asked) if pooled else predictor.output(asked)
     for run in in_c, in_onnx:
         labels, outputs = run(model, rows, folder, predictor.classes, **options)
@@ -229,6 +233,7 @@ WRAPPED = {
         ),
         y,
     ),
+    "each class": lambda y: (OneVsRestClassifier(members()[1][1]), y),
     "missing": lambda y: (library("xgboost", "XGBClassifier", missing=0.5), y),
     "two by softmax": lambda y: (
         library("xgboost", "XGBClassifier", objective="multi:softprob", num_class=2),
@@ -273,3 +278,44 @@ def test_an_isolation_forest(tmp_path):
         labels, scores = run(model, X, tmp_path, [-1, 1])
         np.testing.assert_allclose(scores, model.decision_function(X), atol=1e-4)
         np.testing.assert_array_equal(labels, model.predict(X))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_whole_numbers_on_a_split_behind_a_scaler(dtype, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.integers(90, size=(600, 3)).astype(dtype)
+    model = make_pipeline(pre.StandardScaler(), forest()).fit(X[:100], rng.random(100) < 0.5)
+    assert_exports(model, X, tmp_path, dtype="float32", decimals=dtype is np.float64)
+
+
+def test_xgboost_on_sparse_rows_is_recognised_or_asked_about(tmp_path):
+    rng = np.random.default_rng(0)
+    ones = sparse.csr_matrix(1.0 * (rng.random((400, 8)) < 0.3))
+    y = ones[:, :3].sum(axis=1).A1 > 0
+    model = library("xgboost", "XGBClassifier").fit(ones, y)
+    assert_exports(model, ones.toarray(), tmp_path, ones)
+    amounts = sparse.csr_matrix(ones.multiply(rng.random(ones.shape)))
+    model.fit(amounts, amounts.sum(axis=1).A1 > 1)
+    with pytest.raises(ValueError, match="sparse=True"):
+        skprune.to_c(model, tmp_path / "model.h")
+    assert_exports(model, amounts.toarray(), tmp_path, amounts, sparse=True)
+
+
+def test_a_booster_that_stopped_early_says_which_rounds_it_has(tmp_path):
+    X, y = data(2)
+    model = library("xgboost", "XGBClassifier", early_stopping_rounds=2, learning_rate=1)
+    booster = model.fit(X[:200], y[:200], eval_set=[(X[200:], y[200:])], verbose=0).get_booster()
+    with pytest.warns(UserWarning, match=f"the first {model.best_iteration + 1} best"):
+        assert_exports(booster, X, tmp_path)
+    _, shares = in_c(booster, X, tmp_path, rounds="best")
+    np.testing.assert_allclose(shares, model.predict_proba(X), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["lightgbm", "forest"])
+def test_many_classes_store_each_shape_once_in_a_byte_a_value(kind):
+    X, y = data(3)
+    model = forest() if kind == "forest" else library(kind, "LGBMClassifier")
+    small = skprune.compress(model.fit(X, y), X, y, max_nodes=150, random_state=0).model
+    (part,) = read_program(small, "float32").parts
+    assert part.trees.value.shape[1] == 3
+    assert Header(read_program(small, "float32"), np.dtype("f4")).leaves[0].values.itemsize == 1

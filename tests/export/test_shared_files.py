@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from skprune.io import load_model
-from skprune.models import Predictor, adapt
+from skprune.models import OnnxModel, Predictor, adapt
+from skprune.models.programs import onnx_trees
 from tests.export.runtimes import in_c, in_onnx
 
 FOLDER = Path(__file__).parents[3] / "shared" / "model-files"
@@ -16,6 +17,8 @@ FILES = [
     *FOLDER.glob("*/*.cbm"),
     *FOLDER.glob("leaves/[gl]*.model"),
     *FOLDER.glob("leaves/lg_breast_cancer.txt"),
+    *FOLDER.glob("leaves/model_simple.txt"),
+    *FOLDER.glob("*/*.onnx"),
     *FOLDER.glob("tl2cgen/*model*.[tj]*"),
 ]
 WORDS = ["male", "female", "S", "C", "Q", "a", "b", "c", "d", "winter", "summer", "1", "2", "3"]
@@ -23,8 +26,11 @@ WORDS = ["male", "female", "S", "C", "Q", "a", "b", "c", "d", "winter", "summer"
 
 def hard_table(model, n_rows=400):
     """Cells on thresholds and beside them, with gaps and unseen categories."""
-    adapter, rng, table = adapt(model), np.random.default_rng(0), {}
-    trees, inputs = adapter.read_trees(), adapter.inputs
+    rng, table = np.random.default_rng(0), {}
+    if isinstance(model, OnnxModel):
+        trees, inputs = onnx_trees.read_trees(model)
+    else:
+        trees, inputs = adapt(model).read_trees(), adapt(model).inputs
     for column in range(inputs.count):
         own = inputs.categories.get(column)
         if own is not None and own.hashed:

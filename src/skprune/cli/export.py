@@ -31,6 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--scale", type=float, help="for an integer type: a cell holds its number times this"
     )
     parser.add_argument(
+        "--no-decimals",
+        dest="decimals",
+        action="store_false",
+        help="follow what the model does with float32 rows, and not with float64 ones",
+    )
+    parser.add_argument(
         "--only-needed", action="store_true", help="take only the columns that the model reads"
     )
     parser.add_argument(
@@ -62,7 +68,8 @@ def run(args: argparse.Namespace) -> int:
     with working():
         model = load_model(args.model, trust=args.trust)
         options = {
-            name: getattr(args, name) for name in ("dtype", "only_needed", "sparse", "rounds")
+            name: getattr(args, name)
+            for name in ("dtype", "decimals", "only_needed", "sparse", "rounds")
         }
         options["categories"] = args.categories and _categories(args.categories, model)
         if kind == "c":

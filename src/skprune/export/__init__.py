@@ -30,6 +30,7 @@ def to_onnx(
     path: str | os.PathLike[str],
     *,
     dtype: DTypeLike = "float32",
+    decimals: bool = True,
     only_needed: bool = False,
     categories: Any = None,
     sparse: bool | None = None,
@@ -51,8 +52,11 @@ def to_onnx(
     path : str or path
         It is written whole or not at all.
     dtype : {"float32", "float64"}
-        The type of the input's numbers. A float32 stands for the decimal that it was rounded
-        from, so 0.1 takes the branches that 0.1 takes in Python.
+        The type of the input's numbers.
+    decimals : bool
+        Whether a float32 stands for the decimal that it was rounded from, so that 0.1 takes the
+        branches that 0.1 takes in Python. Pass False if your rows are float32 in Python too: a
+        scaler then rounds in another way, which moves the rows that are right on a split.
     only_needed : bool
         Take only the columns that the model reads, in their order.
     categories : table or mapping, optional
@@ -80,7 +84,7 @@ def to_onnx(
     """
     require("onnx", "onnx")
     destination = _destination(path)
-    program = _read(model, dtype, sparse, rounds, categories=categories)
+    program = _read(model, dtype, sparse, rounds, categories=categories, decimals=decimals)
     return _write(destination, onnx_bytes(program.narrowed() if only_needed else program))
 
 
@@ -91,6 +95,7 @@ def to_c(
     name: str | None = None,
     dtype: DTypeLike = "float32",
     scale: Any = None,
+    decimals: bool = True,
     only_needed: bool = False,
     categories: Any = None,
     sparse: bool | None = None,
@@ -104,7 +109,7 @@ def to_c(
 
     Parameters
     ----------
-    model, path, only_needed, categories, sparse, rounds
+    model, path, decimals, only_needed, categories, sparse, rounds
         As for `to_onnx`, but C can hash CatBoost's words, so it seldom needs `categories`.
     name : str, optional
         The prefix of the header's names. By default it is made from the file's name.
@@ -138,7 +143,9 @@ def to_c(
     if scale is not None and not whole:
         raise ValueError("scale is for dtype='int16' or 'int32'. Pass one, or leave scale out.")
     numbers = "float64" if whole else dtype
-    program = _read(model, numbers, sparse, rounds, categories=categories, hashes=True)
+    program = _read(
+        model, numbers, sparse, rounds, categories=categories, decimals=decimals, hashes=True
+    )
     if whole:
         program = program.in_whole_numbers(_scales(program, scale), dtype)
     program = program.narrowed() if only_needed else program
@@ -149,7 +156,7 @@ def _read(model: Any, dtype: Any, sparse: bool | None, rounds: Rounds, **options
     if rounds not in ("best", "all", None):
         raise ValueError(f"rounds must be 'best' or 'all'; got {rounds!r}.")
     if isinstance(model, Result):
-        model, sparse = model.model, getattr(model, "sparse", None) if sparse is None else sparse
+        model, sparse = model.model, model.sparse if sparse is None else sparse
     if is_from(model, "xgboost", "Booster") and (best := adapt(model).best_round):
         if rounds is None:
             warnings.warn(

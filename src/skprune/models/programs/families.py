@@ -16,7 +16,9 @@ from sklearn.utils import get_tags
 from skprune._base.optional import is_from
 from skprune._base.typing import Array
 from skprune.models.adaboost import AdaBoostAdapter
+from skprune.models.onnx_model import OnnxModel
 from skprune.models.predictor import Predictor
+from skprune.models.programs import onnx_trees
 from skprune.models.programs.drafts import (
     COMPLEMENT,
     EXP,
@@ -41,6 +43,8 @@ def read(model: Any, context: Context, decision: bool) -> Draft:
     if is_linear(model):
         return linked(model, of_slopes(*slopes_of(model)), decision)
     try:
+        if isinstance(model, OnnxModel):
+            return _of_onnx(model, context)
         adapter = adapt(model)
         trees = adapter.read_trees()
     except TypeError as error:
@@ -67,6 +71,13 @@ def read(model: Any, context: Context, decision: bool) -> Draft:
     if decision:
         return draft.times(_decision_scale(adapter) * np.eye(draft.width))
     return _with_link(draft, trees.link, getattr(adapter, "variant", ""), model)
+
+
+def _of_onnx(model: OnnxModel, context: Context) -> Draft:
+    (trees, inputs), classes = onnx_trees.read_trees(model), getattr(model, "classes_", None)
+    trees = one_score(trees) if classes is not None and len(classes) == 2 else trees
+    draft = of_trees(trees, inputs, context, "onnx")
+    return _with_link(replace(draft, classes=classes), trees.link, "", model)
 
 
 def _is_of(model: Any, library: str) -> bool:

@@ -125,7 +125,7 @@ def _disagreements(
     given = ask("predict").astype(object)
     possible = [program.labels(planned + nudge).reshape(given.shape) == given for nudge in nudges]
     wrong: Array = ~np.any(possible, axis=0).all(axis=1)
-    if predictor.has_probabilities:
+    if predictor.has_probabilities and not hasattr(model, "predict_proba"):
         return wrong | differs(ask("output"), TOLERANCE)
     name = "predict_proba" if program.gives_probabilities else "decision_function"
     return wrong | differs(ask(name), TOLERANCE) if hasattr(model, name) else wrong

@@ -21,6 +21,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -29,7 +30,7 @@ from skprune.models.aligned import original
 from skprune.models.inputs import as_pandas, names_of, stored_names
 from skprune.models.programs import calibrators, families, pools, transforms
 from skprune.models.programs.assembly import assemble, raw_columns
-from skprune.models.programs.drafts import EXP, Draft, mixed
+from skprune.models.programs.drafts import EXP, NORMALISE, Draft, mixed
 from skprune.models.programs.ensembles import Context, of_slopes
 from skprune.models.programs.probing import check
 from skprune.models.sharpened import is_sharpened
@@ -309,9 +310,26 @@ def _several_outputs(model: Any, context: Context, _: bool) -> Draft:
     if is_classifier(model):
         classes = families.yes_or_no([own.classes_ for own in model.estimators_], context)
         drafts = [draft.second_class() for draft in drafts]
+    return replace(_side_by_side(drafts, context), classes=classes)
+
+
+def _one_against_the_rest(model: Any, context: Context, decision: bool) -> Draft:
+    members, inner = model.estimators_, context.inside(".estimator")
+    drafts = [_read(member, inner, decision) for member in members]
+    classes = np.asarray(model.classes_)
+    if len(drafts) == 1:
+        return replace(drafts[0], classes=classes)
+    summed = _side_by_side(drafts if decision else [d.second_class() for d in drafts], context)
+    if model.multilabel_:
+        return replace(summed, classes=np.tile([0, 1], (len(drafts), 1)))
+    # Where every member gives nearly 0, normalising magnifies an error without limit.
+    return replace(summed if decision else summed.then(np.inf, NORMALISE), classes=classes)
+
+
+def _side_by_side(drafts: Sequence[Draft], context: Context) -> Draft:
     places = np.eye(len(drafts))[:, None]
     placed = [draft.times(place) for draft, place in zip(drafts, places, strict=True)]
-    return mixed(placed, np.ones(len(placed)), classes, context.at)
+    return mixed(placed, np.ones(len(placed)), None, context.at)
 
 
 _THRESHOLDS = FixedThresholdClassifier | TunedThresholdClassifierCV
@@ -322,6 +340,7 @@ _WRAPPERS: tuple[tuple[Any, Any], ...] = (
     (ens.BaggingClassifier | ens.BaggingRegressor, _bagging),
     (ens.StackingClassifier | ens.StackingRegressor, _stacking),
     (_THRESHOLDS, _threshold),
+    (OneVsRestClassifier, _one_against_the_rest),
     (TransformedTargetRegressor, _transformed_target),
     (multioutput.MultiOutputClassifier | multioutput.MultiOutputRegressor, _several_outputs),
 )
