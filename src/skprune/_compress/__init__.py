@@ -22,7 +22,7 @@ from skprune._compress.judge import Judge
 from skprune._compress.lessons import prepare
 from skprune._compress.path import Path, Stage
 from skprune._compress.request import Request
-from skprune._compress.rules import columns_needed, search_for
+from skprune._compress.rules import search_for
 from skprune._compress.trials import plan_trials
 from skprune.data.front import Front, Point, undominated_points
 from skprune.data.seen import SeenRows
@@ -32,7 +32,6 @@ from skprune.result import Candidates, Result
 from skprune.sizing.budget import Budget
 from skprune.sizing.held_out import HeldOut
 from skprune.sizing.rule import choose
-from skprune.trees.student.search import Search
 
 
 def compress(
@@ -44,6 +43,10 @@ def compress(
     max_nodes: int | None = None,
     max_bytes: int | None = None,
     max_members: int | None = None,
+    max_flash: int | None = None,
+    max_features: float | None = None,
+    feature_costs: Any = None,
+    max_latency: float | None = None,
     tolerance: float | None = None,
     objective: ObjectiveLike = "auto",
     validation: tuple[Any, ...] | None = None,
@@ -73,6 +76,13 @@ def compress(
     max_nodes, max_bytes, max_members : int, optional
         Limits on the result, which is then the most accurate model within them. `max_bytes` is
         the size of the whole returned model when pickled.
+    max_flash : int, optional
+        Bytes of code and tables in the result's C export, compiled at ``-Os``.
+    max_features : float, optional
+        The input columns that the result may depend on, or the sum of their `feature_costs`.
+    feature_costs : mapping from name to cost, or array with one for each column, optional
+    max_latency : float, optional
+        Seconds for one row in `skprune.compile`'s predictor, timed on this machine.
     tolerance : float, optional
         The held-out loss that may be given up to be smaller: a difference for classifiers (0.003
         is 0.3 points of error) and a share for regressors (0.01 is 1%). Those are the defaults
@@ -112,7 +122,14 @@ def compress(
     True
     """
     budget = Budget(
-        max_members=max_members, max_nodes=max_nodes, max_bytes=max_bytes, tolerance=tolerance
+        max_members=max_members,
+        max_nodes=max_nodes,
+        max_bytes=max_bytes,
+        max_flash=max_flash,
+        max_features=max_features,
+        feature_costs=feature_costs,
+        max_latency=max_latency,
+        tolerance=tolerance,
     )
     model, rng = opened(model), as_generator(random_state)
 
@@ -158,6 +175,9 @@ def _walk(request: Request, path: Path) -> list[Stage]:
     """The stages that are smaller than the original, by rising size."""
     most = request.builder.most_nodes
     path.ascend(request.builder.student_nodes(most / 2))
+    if request.prices is not None:
+        path.narrow(request.prices)
+        path.ascend(request.builder.student_nodes(most / 2))
     stages = {stage.built.n_nodes(): stage for stage in path.descend()}
     return [stages[size] for size in sorted(stages) if size < most]
 
@@ -176,8 +196,8 @@ def _chosen(request: Request, path: Path, stages: list[Stage], must_convert: boo
 
 def _with_best_allowed(held_out: HeldOut) -> HeldOut:
     """The original is no answer to a request for another kind of model."""
-    assert held_out.cautious is not None and held_out.strain is not None
-    excess, strain = held_out.cautious[-2], held_out.strain[-2]
+    assert held_out.strain is not None
+    excess, strain = held_out.judged[-2], held_out.strain[-2]
     if excess <= held_out.allowance(None) and strain <= 1:
         return held_out
     warnings.warn(
@@ -203,7 +223,7 @@ def _candidates(
     )
     return Candidates(
         source.model,
-        [*(stage.built.model for stage in stages), source.model],
+        [*(stage.built.model for stage in stages), source.as_estimator],
         points,
         nodes,
         front,

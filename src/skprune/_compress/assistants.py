@@ -10,7 +10,6 @@ from skprune._base.typing import Array
 from skprune._compress import settings
 from skprune._compress.scale import Scale
 from skprune._compress.table import Table
-from skprune.losses.smooth import LOGISTIC
 
 _BLOCK, _GRADIENT_ROWS = 128, 500
 
@@ -76,7 +75,7 @@ class Booster:
     def __init__(
         self, table: Table, columns: Array, truth: Array, weights: Array, scale: Scale
     ) -> None:
-        self._classifies, n_rows = scale.loss.kind == LOGISTIC, len(weights)
+        self._classifies, n_rows = scale.classifies, len(weights)
         family = (
             HistGradientBoostingClassifier if self._classifies else HistGradientBoostingRegressor
         )

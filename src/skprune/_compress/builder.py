@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from skprune._base.typing import Array
 from skprune._compress.scale import Scale
@@ -25,6 +26,7 @@ class Built:
 
     model: Any
     point: Point
+    sparse: bool
     front = held_out = None
 
     @property
@@ -59,17 +61,12 @@ class Builder:
         """The size of the student that is written as about this many nodes."""
         return n_nodes if self.table.writer.wide_leaves else n_nodes / self.scale.loss.n_outputs
 
-    def check_limits(self, budget: Budget) -> None:
-        """Refuse a limit that even one split would break."""
-        if budget.limits:
-            bins, width = self.table.bins, padded(self.scale.loss.n_outputs)
-            columns = self.table.columns(self.inputs)
-            blank = np.zeros((columns.shape[1], width), np.float32)
-            lesson = Lesson(bins, columns, self.scale.loss, blank, blank[:, 0] + 1, 1.0)
-            built = self.build(Student.stump(lesson), lesson)
-            for name, most in budget.limits.items():
-                if name != "max_features" and (least := built.size(budget, name)) > most:
-                    raise budget.refuse(name, least)
+    def smallest(self) -> Built:
+        """A model of one split, which shows the least that a limit can be."""
+        columns, width = self.table.columns(self.inputs), padded(self.scale.loss.n_outputs)
+        blank = np.zeros((columns.shape[1], width), np.float32)
+        lesson = Lesson(self.table.bins, columns, self.scale.loss, blank, blank[:, 0] + 1, 1.0)
+        return self.build(Student.stump(lesson), lesson)
 
     def build(self, student: Student, lesson: Lesson, loss: float = np.nan) -> Built:
         source = self.table.source
@@ -85,9 +82,8 @@ class Builder:
         n_members = max(n_trees, 0 if source.adapter is None else source.adapter.n_members)
         n_nodes = count_nodes(core)
         assert n_nodes is not None
-        return Built(
-            source.around(core), Point(1.0 * (np.arange(n_members) < n_trees), loss, n_nodes)
-        )
+        point = Point(1.0 * (np.arange(n_members) < n_trees), loss, n_nodes)
+        return Built(source.around(core), point, sparse.issparse(self.inputs))
 
 
 def _close(found: Array, wanted: Array, scale: Scale) -> bool:

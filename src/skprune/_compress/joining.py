@@ -35,18 +35,11 @@ def compress_each(
     """Each part gets an even share of the limits. The tolerance holds for each target."""
     count, inputs = len(parts.models), parts.transform(X)
     # A row is classed wrongly if either of two one-against-the-rest models errs on it.
-    overlap = (
-        count / 2
-        if count > 2
-        and np.ndim(getattr(model, "classes_", [[]])[0]) == 0
-        and not getattr(parts.wrapped.ensemble, "multilabel_", True)
-        else 1
-    )
-    shares = {
-        name: max(type(most)(most / count), 1e-12 if isinstance(most, float) else 1)
-        for name, most in budget.limits.items()
-    }
-    own = Budget(tolerance=budget.tolerance and budget.tolerance / overlap, **shares)
+    exclusive = not getattr(parts.wrapped.ensemble, "multilabel_", True)
+    overlap = max(count / 2, 1) if exclusive else 1
+    shares = {name: _share(most, count) for name, most in budget.limits.items()}
+    tolerance = budget.tolerance and budget.tolerance / overlap
+    own = Budget(tolerance=tolerance, **shares, **budget.options)
     labels = [None] * count if y is None else parts.targets(y)
     held: list[Any] = [None] * count
     if validation is not None:
@@ -70,6 +63,10 @@ def compress_each(
     held_out = _held_out(results, np.array(ordered).T, overlap)
     candidates = Candidates(model, [*models, model], points, nodes, front, held_out, SeenRows.of(X))
     return Result.within(candidates, budget)
+
+
+def _share(most: float, count: int) -> float:
+    return most / count if isinstance(most, float) else max(most // count, 1)
 
 
 def _at(result: Result, level: float) -> int:

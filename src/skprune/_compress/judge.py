@@ -16,7 +16,7 @@ from skprune.data.target import Target
 from skprune.objectives import Objective
 from skprune.objectives.baseline import Baseline
 from skprune.sizing.held_out import HeldOut
-from skprune.sizing.safeguards import Safeguards, strain
+from skprune.sizing.safeguards import Safeguards, strain, tilted
 
 # How many labels are drawn for each row, where the model's probabilities stand in for the truth.
 _DRAWS = 4
@@ -56,19 +56,18 @@ class Judge:
         self.original, self.weights = rows.X, rows.weights
         self._classifies = rows.classes is not None
         self._y = rows.y if trials.labelled else None
-        # An error costs most on the side that the threshold favours.
-        self._tilt = None if threshold is None else np.array([threshold, 1 - threshold]).clip(1e-6)
-        self._guards = []
+        self._threshold, self._guards = threshold, None
         if rows.X.ndim == 1 or self._classifies:
-            self._guards.append(Safeguards(rows.X, self._y, rows.weights))
+            self._guards = Safeguards(rows.X, self._y, rows.weights, threshold=threshold)
         self._baseline = None if objective is None else _baseline(objective, rows, trials)
         self._counts_changes = self._classifies and given.y is None
-        self._decided = self._tilted(rows.X)
+        self._decided = tilted(rows.X, threshold)
         self._weights = trials.weighted(rows).weights
         if self._y is not None and self._classifies:
-            if self._tilt is not None:
-                self._weights = self._weights * self._tilt[self._y]
-                self._guards.append(Safeguards(self._decided, self._y, rows.weights))
+            if threshold is not None:  # an error costs most on the side that it favours
+                self._weights = (
+                    self._weights * np.clip([threshold, 1 - threshold], 1e-6, 1)[self._y]
+                )
             self._squares = self._calibrated_squares(self._decided)
         self.blank = replace(self._describe(objective, trials), n_rows=len(given))
 
@@ -79,7 +78,7 @@ class Judge:
         if objective is not None and self._baseline is not None:
             return held_out(objective.name, self._baseline.loss, self._baseline.relative)
         if self._y is not None and self._classifies:
-            weighted = trials.class_weights is not None or self._tilt is not None
+            weighted = trials.class_weights is not None or self._threshold is not None
             wrong = self._mean(self._decided.argmax(axis=1) != self._y)
             return held_out("weighted_error" if weighted else "error", wrong, False)
         if self._y is not None:
@@ -97,9 +96,8 @@ class Judge:
         return held_out("drift", 0.0, True, basis=basis)
 
     def score(self, output: Array) -> Score:
-        decided = self._tilted(output)
-        checks = zip(self._guards, (output, decided), strict=False)
-        strained = strain([own for guards, each in checks for own in guards.check(each)])
+        decided = tilted(output, self._threshold)
+        strained = 0.0 if self._guards is None else strain(self._guards.check(output))
         if self._baseline is not None:
             excess, error = self._baseline.compare(np.resize(output, self._baseline.shape))
             return Score(excess, error, strained, excess)
@@ -140,12 +138,6 @@ class Judge:
             lambda x: self._mean(squares(x)), bounds=(-2, 4), options={"xatol": 0.05}
         )
         return squares(best.x)
-
-    def _tilted(self, output: Array) -> Array:
-        """Probabilities whose larger one is the decision at the model's threshold."""
-        if self._tilt is None:
-            return output
-        return output * self._tilt / (output @ self._tilt)[:, None]
 
     def _mean(self, per_row: Array) -> float:
         return float(np.average(per_row, weights=self._weights))

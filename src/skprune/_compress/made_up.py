@@ -25,7 +25,7 @@ _MOST_SEARCHED, _BLOCK = 6000, 500
 def made_up(
     table: Table, data: Data, columns: Array, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """The bins and the source's output for `count` new rows like `data`, whose bins are `columns`."""
+    """Bins and the source's output for `count` new rows like `data`, which has bins `columns`."""
     starts = rng.permutation(len(data))[:_MOST_SEARCHED]
     neighbours = starts[_nearest(table.points(columns[:, starts]))]
     families = np.column_stack([starts, neighbours])

@@ -19,13 +19,16 @@ from skprune._compress import settings
 from skprune._compress.builder import Builder, Built
 from skprune._compress.judge import Judge, Score
 from skprune._compress.lessons import Course, Courses
+from skprune._compress.prices import Prices
 from skprune._compress.thresholds import aligned
 from skprune.sizing.budget import Budget
-from skprune.sizing.safeguards import THRESHOLDS, Safeguards, strain
+from skprune.sizing.safeguards import THRESHOLDS
 from skprune.trees.student.model import Student
 from skprune.trees.student.search import Search
 
 _FIRST_SIZE, _SMALL_SIZE, _ROWS_PER_NODE = 15, 30, 4
+# Growth has stalled once this many steps have gained nothing.
+_STALLED, _USUAL_REGRET = 3, 0.003
 # These shape the trees at every size, and so are not met by being smaller.
 SHAPING = "max_members", "max_features"
 
@@ -60,37 +63,44 @@ class Path:
         self.students = [search.start() for search in self.searches]
 
     def ascend(self, most_nodes: float) -> None:
-        """Up to twice the size that the budget is likely to ask for."""
-        lesson, blank = self.courses.main.lesson, self.judge.blank
-        most_nodes = int(max(min(most_nodes, len(lesson.weights) // _ROWS_PER_NODE), 3))
-        size, clock, n_good = min(_FIRST_SIZE, most_nodes), self.clock.part(0.3, 0.3), 0
-        enough = min(
-            blank.allowance(self.budget.tolerance),
-            blank.allowance(None) if blank.metric != "changed" else 0.003,
-        )
+        """Up to about twice the size that the budget is likely to ask for."""
+        n_rows = len(self.courses.main.lesson.weights)
+        most = int(max(min(most_nodes, n_rows // _ROWS_PER_NODE), 3))
+        size = min(max(_FIRST_SIZE, self.students[0].n_nodes), most)
+        clock, scores = self.clock.part(0.3, 0.3), []
         while True:
             self.each(partial(Search.cycle, n_nodes=size))
-            if (
-                size >= most_nodes
-                or clock.expired()
-                or n_good > 1
-                or self.students[0].n_nodes < size / 3
-            ):
+            if size >= most or clock.expired() or self.students[0].n_nodes < size / 3:
                 return
-            clock.report(np.log(size) / np.log(most_nodes))
+            clock.report(np.log(size) / np.log(most))
             if not self._fits(self.students[0]):
-                n_good, size = 2, int(size * settings.GROWTH**0.5)
-                continue
-            if self.budget.tolerance is not None or not self.budget.limits:
-                score = self._score()
-                n_good = (n_good + 1) * (
-                    score.regret <= enough / 2
-                    and score.strain <= 1
-                    and score.excess <= (self.budget.tolerance or np.inf)
-                )
-                if n_good > 1:
-                    return
-            size = min(int(size * settings.GROWTH), most_nodes)
+                self.each(partial(Search.cycle, n_nodes=int(size * settings.GROWTH**0.5)))
+                return
+            scores.append(self._score())
+            if self._large_enough(scores) and self._stage(self.students[0], scores[-1]).strain <= 1:
+                return
+            size = min(int(size * settings.GROWTH), most)
+
+    def _large_enough(self, scores: list[Score]) -> bool:
+        """Whether the last two sizes are well within tolerance or, given none, growth stalls."""
+        blank, tolerance = self.judge.blank, self.budget.tolerance
+        usual = _USUAL_REGRET if blank.metric == "changed" else blank.allowance(None)
+        if tolerance is None and self.budget.limits:
+            regrets = [score.regret for score in scores]
+            gain = min(regrets[:-_STALLED], default=np.inf) - min(regrets[-_STALLED:])
+            return gain < usual / 10 and scores[-1].strain <= 1
+        allowed = np.inf if tolerance is None else blank.allowance(tolerance)
+        return len(scores) > 1 and all(
+            own.regret <= min(allowed, usual) / 2 and own.excess <= allowed and own.strain <= 1
+            for own in scores[-2:]
+        )
+
+    def narrow(self, prices: Prices) -> None:
+        """From here on, each student keeps to the columns that serve it best for their price."""
+        tables = [course.table for course in (self.courses.main, *self.courses.trials)]
+        by_table = {table: prices.needs(table) for table in set(tables)}
+        needs = {own: by_table[table] for own, table in zip(self.searches, tables, strict=True)}
+        self.each(lambda own, student: own.narrowed(student, needs[own], prices.costs, prices.most))
 
     def descend(self) -> list[Stage]:
         """Stages by rising size. One lies just within the limits."""
@@ -152,19 +162,15 @@ class Path:
 
     def _score(self) -> Score:
         trials = self.courses.trials
-        pairs = (
-            zip(trials, self.students[1:], strict=True)
-            if trials
-            else [(self.courses.main, self.students[0])]
-        )
+        pairs = zip(trials or [self.courses.main], self.students[bool(trials) :], strict=True)
         scores = np.vstack([student.scores(course.held) for course, student in pairs])
-        slope, shift = self._alignment(scores)
+        slope, shift, _ = self._alignment(scores)
         return self.judge.score(self.builder.scale.output(slope * scores + shift))
 
-    def _alignment(self, scores: Array) -> tuple[float, float]:
+    def _alignment(self, scores: Array) -> tuple[float, float, float]:
         judge, own = self.judge, self.courses.main.table.source.wrapped.threshold
         if not self.builder.scale.classifies or scores.shape[1] > 1:
-            return 1.0, 0.0
+            return 1.0, 0.0, 0.0
         thresholds = [*THRESHOLDS, *([] if own is None else [own])]
         return aligned(scores[:, 0], judge.original[:, 1], judge.weights, thresholds)
 
@@ -173,15 +179,11 @@ class Path:
         final = self._finished(student)
         scores = final.scores(main.lesson.columns, routed=True)
         misses = _mean_square(scale.loss.mean(scores) - main.lesson.truth, main)
-        slope, shift = self._alignment(final.scores(main.held))
+        slope, shift, own = self._alignment(final.scores(main.held))
         final = final.with_values(np.float32(slope * final.offset + shift), slope * final.value)
-        if scale.classifies:
-            guards = Safeguards(self.judge.original, None, self.judge.weights)
-            own = strain(guards.thresholds(scale.output(final.scores(main.held))), 0)
-        else:
-            added = _mean_square(scale.loss.mean(scores) - main.said, main) - _mean_square(
-                main.lesson.truth - main.said, main
-            )
+        if not scale.classifies:
+            added = _mean_square(scale.loss.mean(scores) - main.said, main)
+            added -= _mean_square(main.lesson.truth - main.said, main)
             own = added / (settings.MOST_DEPARTURE * main.said.var(axis=0).sum() + 1e-12)
         built = self.builder.build(final, main.lesson, misses * float(np.mean(scale.unit**2)))
         return Stage(student, built, score or self._score(), own)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from skprune._base.limits import check_memory
 from skprune._compress import settings
 from skprune._compress.builder import Builder
+from skprune._compress.prices import Prices
 from skprune._compress.rules import check_constraints
 from skprune._compress.scale import Scale
 from skprune._compress.source import Source
@@ -38,6 +39,8 @@ class Request:
     ----------
     objective : Objective or None
         The one that the caller named, if any.
+    prices : Prices or None
+        If the features are limited.
     """
 
     source: Source
@@ -45,6 +48,7 @@ class Request:
     validation: Data | None
     objective: Objective | None
     builder: Builder
+    prices: Prices | None
 
     @classmethod
     def of(
@@ -74,8 +78,13 @@ class Request:
         check_constraints(source, table, into)
         _check_memory(len(data), table, scale)
         builder = Builder(table, scale, spread_rows(inputs, _CHECKED_ROWS)[1])
-        builder.check_limits(budget)
-        return cls(source, data, _validation(source, validation), named, builder)
+        smallest, prices = builder.smallest(), None
+        for name, most in budget.limits.items():
+            if name == "max_features":
+                prices = Prices.of(table, data.X, smallest.model, budget)
+            elif (least := smallest.size(budget, name)) > most:
+                raise budget.refuse(name, least)
+        return cls(source, data, _validation(source, validation), named, builder, prices)
 
 
 def _checked(source: Source, X: Any, y: Any, weights: Any = None, groups: Any = None) -> Data:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
 from skprune._base.typing import Array
 from skprune._compress.lessons import Course
@@ -11,14 +10,13 @@ from skprune._compress.scale import Scale
 from skprune._compress.source import Source
 from skprune._compress.table import Table
 from skprune.data.dataset import Data
-from skprune.data.rows import spread_rows
 from skprune.losses.smooth import SQUARED
 from skprune.trees.student.backfit import Constraints
 from skprune.trees.student.search import Search
 
 # In spreads of the output: far more than any library's rounding.
 _ABOVE_ZERO = 1e-4
-_MOST_TREES, _PROBED_ROWS = 1000, 2000
+_MOST_TREES = 1000
 
 
 def search_for(
@@ -67,23 +65,3 @@ def _floor(course: Course, scale: Scale, data: Data) -> Array | None:
     floor = np.full(course.said.shape[1], -np.inf)
     floor[: len(zero)] = np.where(signed, -np.inf, zero + _ABOVE_ZERO)
     return floor
-
-
-def columns_needed(table: Table, X: object) -> Array:
-    """Which raw columns each feature depends on, as (columns, features).
-
-    Behind a pipeline, that is found by changing one column at a time. A feature that no change
-    moved might depend on any.
-    """
-    features, n_columns = table.bins.features, np.shape(X)[1]  # type: ignore[arg-type]
-    if not table.source.wrapped.transformers and table.writer.same_columns:
-        return np.arange(n_columns)[:, None] == features
-    frame = pd.DataFrame(spread_rows(X, _PROBED_ROWS)[1])
-    given = (lambda own: own) if isinstance(X, pd.DataFrame) else np.asarray
-    before, needs = table.bins_of(given(frame)), []
-    order = np.random.default_rng(0).permutation(len(frame))
-    for position in range(n_columns):
-        changed = frame.copy(deep=False)
-        changed.isetitem(position, frame.iloc[order, position].set_axis(frame.index))
-        needs.append((table.bins_of(given(changed)) != before).any(axis=1))
-    return np.array(needs) | ~np.any(needs, axis=0)

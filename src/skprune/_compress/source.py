@@ -76,6 +76,11 @@ class Source:
         return output
 
     @property
+    def as_estimator(self) -> Any:
+        """The model itself, unless it is a list, which cannot predict."""
+        return self._predictor.model if isinstance(self.model, list | tuple) else self.model
+
+    @property
     def name(self) -> str:
         return type(self.wrapped.ensemble).__name__
 

@@ -61,7 +61,7 @@ def labelled(scale: Scale, data: Data) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Blend:
-    """A weight for each opinion, and a shift. Values are blended as they are, classes as log odds."""
+    """A weight for each opinion, and a shift. Classes are blended as log odds."""
 
     loss: Loss
     weights: Array

@@ -6,30 +6,33 @@ import numpy as np
 from scipy import special
 
 from skprune._base.typing import Array
-from skprune.sizing.safeguards import share_allowed
 
 _SLOPES = np.exp(np.linspace(-2.5, 1.5, 81))
 _SHIFTS = np.sinh(np.linspace(-3, 3, 121)) / 3
-# Shares are brought within this part of what is allowed, which leaves room for new rows to differ.
-_AIM = 0.4
+# A share may miss by a fifth of itself, or by 0.4 points. That is less than the safeguards allow,
+# as the share of new rows is only estimated. A miss of under half as much is left alone.
+_SHARE_ROOM, _LEAST_ROOM, _LEFT_ALONE = 0.2, 0.004, 0.5
 
 
 def aligned(
     scores: Array, original: Array, weights: Array, thresholds: Sequence[float]
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     """The least change of slope and shift that lets log odds pass the thresholds as often.
 
-    `original` holds the model's probabilities of the second class, for the same rows.
+    `original` holds the model's probabilities of the second class, for the same rows. The third
+    figure is the worst miss that remains, as a share of its room.
     """
     shares, order = weights / weights.sum(), np.argsort(scores)
     above = 1 - np.append(0, np.cumsum(shares[order]))
-    misses = np.zeros((len(_SLOPES), len(_SHIFTS)))
+    misses = []
     for threshold in thresholds:
         wanted = shares @ (original > threshold + 1e-9)
         cuts = (special.logit(threshold) - _SHIFTS) / _SLOPES[:, None]
         found = above[np.searchsorted(scores[order], cuts, side="right")]
-        misses += (np.abs(found - wanted) / share_allowed(wanted) - _AIM).clip(0) ** 2
+        room = max(_SHARE_ROOM * wanted, _LEAST_ROOM, np.sqrt(wanted * shares @ shares))
+        misses.append(np.abs(found - wanted) / room)
     # A shift moves decisions, and so is dearer than a slope.
     change = np.log(_SLOPES[:, None]) ** 2 + 4 * (_SHIFTS / _SLOPES[:, None]) ** 2
-    slope, shift = np.unravel_index((misses + change / 200).argmin(), misses.shape)
-    return float(_SLOPES[slope]), float(_SHIFTS[shift])
+    cost = sum((own - _LEFT_ALONE).clip(0) ** 2 for own in misses) + change / 200
+    best = np.unravel_index(cost.argmin(), cost.shape)
+    return float(_SLOPES[best[0]]), float(_SHIFTS[best[1]]), float(max(own[best] for own in misses))

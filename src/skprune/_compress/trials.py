@@ -155,7 +155,8 @@ def _likeness(source: Source, fold: Fold, n_rows: int) -> tuple[float, Array]:
     closely, and predicts the same on average. Other settings, lost weights, an offset or another
     loss each break one of these.
     """
-    assert source.trees is not None and fold.source.trees is not None
+    assert source.trees is not None
+    assert fold.source.trees is not None
     fit = fold.fit.take(spread_rows(fold.fit.y, _COMPARED_ROWS)[0])
     own, twins = (each.output(fit.X) for each in (source, fold.source))
     errors = _errors(own, fit), _errors(twins, fit), _errors(fold.output, fold.held)

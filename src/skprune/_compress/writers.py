@@ -157,9 +157,7 @@ class _Other(Writer):
             model = models.into(self._kind, trees, self._classes, self._names)
         else:
             model = models.labels_into(self._kind, trees, self._labels_like, self._names)
-        if (
-            self._kind == "sklearn"
-        ):  # a forest has them, and HistGradientBoosting by itself does not
+        if self._kind == "sklearn":  # a forest has them, and HistGradientBoosting does not
             model.feature_importances_ = importances(trees)
         if self._encoder is None:
             return model

@@ -102,7 +102,9 @@ class Search:
             merit = needs @ by_feature / np.maximum(costs, 1e-300)
             ranked = np.flatnonzero(used)[np.argsort(-merit[used], kind="stable")]
             room = max(most, min(0.8 * spent, (spent + most) / 2))
-            kept = np.isin(np.arange(len(costs)), ranked[np.cumsum(costs[ranked]) <= room])
+            kept = np.zeros(len(costs), bool)
+            for column in ranked:
+                kept[column] = costs[kept].sum() + costs[column] <= room
 
     def polished(
         self,
@@ -111,14 +113,13 @@ class Search:
         fits: Callable[[Student], bool],
         stop: Callable[[], bool],
     ) -> Student:
-        """The best that `fits`, of more cycles at this size. Now and then it swells, for room."""
+        """The best that `fits`, of more cycles at this size."""
         best, least, n_nodes = student, student.loss(self.lesson), student.n_nodes
-        for index in range(cycles):
+        for _ in range(cycles):
             if stop():
                 break
-            swell = SWELL[index % len(SWELL)]
-            student = self.cycle(student, int(swell * n_nodes))
-            if swell == 1 and (loss := student.loss(self.lesson)) < least and fits(student):
+            student = self.cycle(student, n_nodes)
+            if (loss := student.loss(self.lesson)) < least and fits(student):
                 best, least = student, loss
         return best
 
@@ -128,7 +129,9 @@ class Search:
         wanted = (max(n_nodes - student.n_nodes, 0) + SURPLUS * n_nodes) / 2 + 2
         each = max(_LEAST_NEW_SPLITS, n_nodes // (3 * most_trees))
         room = most_trees + most_trees // 5 + 1 - len(splits)
-        count = max(min(int(NEW_TREES * wanted / each + self.rng.random()), room), not len(splits))
+        count = max(
+            min(int(NEW_TREES * wanted / each + self.rng.random()), room), int(not len(splits))
+        )
         shares = (splits + 1) / max((splits + 1).sum(), 1)
         quotas = max(wanted - count * each, 0) * shares + self.rng.random(len(splits))
         n_rows, width = self.lesson.truth.shape
@@ -148,6 +151,3 @@ class Search:
         if not self.constraints.bind:
             steps.refit()
         return steps
-
-
-SWELL = 1, 1
