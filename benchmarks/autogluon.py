@@ -16,6 +16,7 @@ from autogluon.tabular import TabularPredictor
 
 import skprune
 from benchmarks.common import load_frame, show
+from skprune.models.autogluon import Stack
 
 SETS = "large/adult", "churn/iranian", "binary/spambase", "multiclass/segment", "multiclass/splice"
 MOST_ROWS, SHARE = 3000, 1 / 5
@@ -64,33 +65,33 @@ def seconds(job, calls=1):
 
 
 def pruned(full, train, test):
-    """Test log loss within a fifth of the time. The peer takes its best validation score there."""
-    batch, truth = train[:1000].drop(columns="target"), test["target"]
+    """Test log loss within a fifth of the time. The peer takes its best validation score there.
 
-    def latency(predictor, model=None):
-        return seconds(partial(predictor.predict_proba, batch, model=model)) / len(batch)
+    Both are held to one table of the models' times, so that a busy machine favours neither.
+    """
+    batch, truth, stack = train[:1000].drop(columns="target"), test["target"], Stack(full)
+    times, fixed = stack.latencies(batch)
+    limit = SHARE * (fixed + times @ stack.in_use) - fixed
 
     def losses(predictor, model=None):
         chances = predictor.predict_proba(test, model=model)
         own = chances.to_numpy()[np.arange(len(test)), chances.columns.get_indexer(truth)]
         return -np.log(own.clip(1e-7))
 
-    full.persist("all")
-    whole, before = latency(full), losses(full)
-    ours = skprune.prune(full, batch, cost="latency", max_cost=SHARE * whole).model
-    full.unpersist()
+    ours, best = skprune.prune(full, cost=times, max_cost=limit).model, full.model_best
     full.fit_weighted_ensemble(expand_pareto_frontier=True)
     full.persist("all")
     ranked = full.leaderboard().sort_values("score_val", ascending=False)["model"]
-    peer = next(name for name in ranked if latency(full, name) <= SHARE * whole)
+    needs = full._trainer.get_minimum_model_set
+    peer = next(name for name in ranked if times @ np.isin(stack.names, needs(name)) <= limit)
     lead = losses(full, peer) - losses(ours)
+    whole = seconds(partial(full.predict_proba, batch, model=best))
     return {
-        "full": before.mean(),
+        "full": losses(full, best).mean(),
         "prune": losses(ours).mean(),
         "AutoGluon": losses(full, peer).mean(),
         "standard error": lead.std() / np.sqrt(len(lead)),
-        "our share of the time": latency(ours) / whole,
-        "its share": latency(full, peer) / whole,
+        "our measured share": seconds(partial(ours.predict_proba, batch)) / whole,
     }
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize
 
 from skprune._base.clock import Clock
-from skprune.search.mixtures import find_mixtures
+from skprune.search.mixtures import find_mixtures, likeliest
 
 
 def problem(seed, n=7):
@@ -37,6 +37,20 @@ def test_the_front_is_that_of_brute_force(seed):
         if held.any() and (needs[held].any(axis=0) == held).all():
             best = min(own.loss for own in front if own.cost <= 1.03 * costs @ held)
             assert best <= least_loss(gram[np.ix_(held, held)]) + 1e-5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_likeliest_weights_are_those_that_em_reaches(seed):
+    rng = np.random.default_rng(seed)
+    chances, shares = rng.beta([[1], [2], [3], [1], [9]], 1, (5, 80)), rng.dirichlet(np.ones(80))
+    chances[2, :5] = 0
+    weights, loss = likeliest(chances, shares, np.arange(5) < 4)
+    slow = np.append(np.full(4, 0.25), 0)
+    for _ in range(5000):
+        slow *= chances @ (shares / (slow @ chances))
+    np.testing.assert_allclose(weights, slow, atol=1e-3)
+    np.testing.assert_array_equal(weights > 0, slow > 1e-4)
+    assert loss == pytest.approx(-shares @ np.log(slow @ chances))
 
 
 def test_ancestors_count_as_members_and_copies_do_no_harm():

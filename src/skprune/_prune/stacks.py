@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.isotonic import isotonic_regression
 
 from skprune._base.checks import check_amounts, listing
 from skprune._base.clock import Clock
@@ -19,7 +21,7 @@ from skprune.models.autogluon import Stack
 from skprune.objectives import MSE, Brier, Objective, ObjectiveLike, as_objective
 from skprune.objectives.baseline import Baseline
 from skprune.result import Candidates, Result
-from skprune.search.mixtures import Mixture, find_mixtures
+from skprune.search.mixtures import Mixture, find_mixtures, likeliest
 from skprune.sizing.budget import Budget
 from skprune.sizing.held_out import HeldOut
 from skprune.sizing.safeguards import Safeguards, strain
@@ -113,18 +115,21 @@ def prune_stack(
     most = budget.limits.get("max_members", np.inf)
 
     splits = make_folds(cv, len(target), rng, None if target.classes is None else target.values)
-    fronts = []
+    searched, fronts = metric if metric.name == "log_loss" else _squared(target), []
     for done, own in enumerate([np.arange(len(target)), *(split.train for split in splits)]):
         part = clock.part(1 / (len(splits) + 1), 1 / (len(splits) + 1 - done))
-        gram = _gram(stack.outputs[:, own], target.take(own))
-        fronts.append(find_mixtures(gram, stack.needs, costs, part, most))
+        outputs, truth, refit = stack.outputs[:, own], target.take(own), None
+        if searched is metric:
+            chances = outputs[:, np.arange(len(own)), truth.values]
+            refit = partial(likeliest, chances, truth.weights / truth.weights.sum())
+        fronts.append(find_mixtures(_gram(outputs, truth), stack.needs, costs, part, most, refit))
         part.report(1)
 
-    squared, whole_cost = _squared(target), float(costs @ stack.in_use)
+    whole_cost = float(costs @ stack.in_use)
     found = [own for own in fronts[0] if own.cost < whole_cost]
     points = [_point(stack, own, fixed) for own in found]
-    whole = Point(stack.in_use * 1.0, squared.loss(target, stack.whole), whole_cost + fixed)
-    front = Front(tuple(points or [whole]), squared.name, cost_name, "mixtures")
+    whole = Point(stack.in_use * 1.0, searched.loss(target, stack.whole), whole_cost + fixed)
+    front = Front(tuple(points or [whole]), searched.name, cost_name, "mixtures")
     held_out = _estimate(stack, metric, found, fronts[1:], splits) if splits else None
     points.append(whole)
     candidates = _Candidates(predictor, (), points, [None] * len(points), front, held_out)
@@ -201,8 +206,11 @@ def _estimate(
         return *baseline.compare(output), smooth, strain(guards.check(output))
 
     excess, error, smooth, strains = np.array([*(judged(own.cost) for own in found), [0.0] * 4]).T
-    margin, cautious = _Z_95 * error, None
+    margin, cautious = _Z_95 * error, excess.copy()
     if target.classes is not None and metric.name != "log_loss":
         # Counts and ranks are noisy, so within their margin the Brier score stands in for them.
         cautious = np.clip(smooth, excess - margin, excess + margin)
+    if found:  # along the front, none is taken to be worse than a cheaper one
+        for curve in cautious, strains:
+            curve[:-1] = isotonic_regression(np.nan_to_num(curve[:-1]), increasing=False)
     return HeldOut(metric.name, baseline.loss, excess, margin, baseline.relative, cautious, strains)

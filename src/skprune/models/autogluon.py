@@ -34,6 +34,18 @@ def is_predictor(model: Any) -> bool:
     return is_from(model, "autogluon.tabular", "TabularPredictor")
 
 
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """AutoGluon would log the work on a copy as if it were done to the user's predictor."""
+    logger = logging.getLogger("autogluon")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
 def as_estimator(model: Any) -> Any:
     """A predictor as a scikit-learn model, with its decision threshold. Anything else as it is."""
     if not is_predictor(model):
@@ -168,6 +180,7 @@ class Stack:
             classes = np.asarray(self.predictor.transform_labels(codes, inverse=True))
             self.target = replace(self.target, classes=classes)
 
+    @_quiet()
     def add_rows(self, X: Any, y: Any, sample_weight: Any) -> None:
         """Judge on these rows too, but for any that the predictor was fitted with."""
         predictor, rows = self.predictor, self._transformed(X)
@@ -211,6 +224,7 @@ class Stack:
             return np.nan
         return float(metric.error(target.values, output, sample_weight=weights))
 
+    @_quiet()
     def latencies(self, X: Any) -> tuple[Array, float]:
         """Each model's seconds a row once it is in memory, and those that any choice takes.
 
@@ -348,15 +362,3 @@ def _set_temperature(trainer: Any, name: str, temperature: float | None) -> None
     model = trainer.load_model(name)
     model.temperature_scalar = temperature
     model.save()
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """AutoGluon would log the work on a draft as if it were done to the user's predictor."""
-    logger = logging.getLogger("autogluon")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
