@@ -31,9 +31,6 @@ from skprune.search import SearchLike, as_search
 from skprune.sizing.budget import Budget
 from skprune.sizing.held_out import HeldOut
 
-# Outlier scores serve to rank rows. This much drift keeps a correlation of about 0.985.
-_OUTLIER_DRIFT = 0.03
-
 
 def prune(
     model: Any,
@@ -83,7 +80,8 @@ def prune(
         The held-out loss that may be given up to be smaller: a difference for classifiers (0.003
         is 0.3 points of error) and a share for regressors (0.01 is 1%). Those are the defaults
         when no limit is given. Without `y`, it is the share of decisions that may change, or the
-        mean squared change as a share of the predictions' variance.
+        mean squared change as a share of the predictions' variance. For an isolation forest, it
+        is how far the scores' rank correlation may fall below 1, by default 0.018.
     method : str or Search, default "pep"
     objective : str, Objective or callable, default "auto"
         As for `select`. "auto" searches on squared error, which overfits less than a count of
@@ -148,6 +146,7 @@ def prune(
         named = _named(objective, adapter, data)
         members = Members.read(wrapped, adapter, data, search, cost, budget, n_jobs)
         goal = set_goal(members, data, search, named, assume_fresh, rng)
+        goal = replace(goal, only_ranks=isinstance(adapter.model, IsolationForest))
         splits = goal.splits(cv, data, rng)
         found = run_searches(search, members, goal, budget, splits, rng, clock, n_jobs)
         held_out = estimate(goal, splits, found, wrapped.threshold)
@@ -206,8 +205,6 @@ def _candidates(
     if "class_weights" in goal.details and goal.metric is not None:
         front = replace(front, objective=f"weighted_{front.objective}")
         held_out = held_out and replace(held_out, metric=f"weighted_{held_out.metric}")
-    if held_out is not None and isinstance(builder.adapter.model, IsolationForest):
-        held_out = replace(held_out, default=_OUTLIER_DRIFT)
     if members.cost_name == "latency":
         front, points, held_out = builder.timed(front, points, held_out)
     if builder.wrapped.calibrated and goal.metric is None and not isinstance(data.X, Partitions):

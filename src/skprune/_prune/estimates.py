@@ -31,7 +31,7 @@ _UNSEEN_VARIANCE = 0.03
 _UNNOTICED = 0.1
 # Safeguards are checked at sizes about this factor apart.
 _CHECKED_GROWTH = 1.3
-_DEFAULT_DRIFT = 0.003
+_DEFAULT_DRIFT, _DEFAULT_DISORDER = 0.003, 0.018
 _LEAST_ROWS_WORSE = 3
 # A class is rare below this much of an even share of the rows.
 _RARE = 0.2
@@ -99,6 +99,8 @@ def _measures(goal: Goal, threshold: float | None) -> list[Measure]:
         return lambda target, *outputs: measure(target, *(tilted(o, threshold) for o in outputs))
 
     metric = goal.metric
+    if goal.only_ranks:
+        return [_disorder]
     if metric is None:
         return [_drift, *map(on_decisions, [_regret, _changed] if goal.pool.n_classes else [])]
 
@@ -155,6 +157,9 @@ def _by_labels(
 def _by_closeness(goal: Goal, folds: Sequence[_Fold], points: Sequence[Point]) -> HeldOut | None:
     classifies = goal.pool.classes is not None
     table = np.array([fold.losses for fold in folds])
+    if goal.only_ranks:
+        held_out = _summary("disorder", table[:, 0], False, goal.target)
+        return held_out and replace(held_out, default=_DEFAULT_DISORDER)
     held_out = _summary("drift", table[:, 0], not classifies, goal.target)
     if held_out is None:
         return None
@@ -265,6 +270,12 @@ def _falling(curve: Array) -> Array:
 
 def _drift(target: Target, whole: Array, output: Array) -> float:
     return Drift().loss(replace(target, values=whole), output)
+
+
+def _disorder(target: Target, whole: Array, output: Array) -> float:
+    """One less Spearman's correlation."""
+    before, after = (stats.rankdata(own) - (len(own) + 1) / 2 for own in (whole, output))
+    return target.mean_square(after - before) / (2 * target.mean_square(before) or 1)
 
 
 def _regret(target: Target, whole: Array, output: Array) -> float:

@@ -55,6 +55,8 @@ class Goal:
         Of a regressor's predictions, which a tolerance is a share of where there is no `level`.
     details : dict
         For `Front.details`.
+    only_ranks : bool
+        Whether the output serves only to put rows in order.
     """
 
     pool: Pool
@@ -67,6 +69,7 @@ class Goal:
     level: float | None = None
     variance: float = 1.0
     details: dict[str, Any] = field(default_factory=dict)
+    only_ranks: bool = False
 
     @property
     def n_rows(self) -> int:

@@ -1,4 +1,4 @@
-"""What a bagged model's training rows say of its members, each judged on the rows that it missed."""
+"""What a bagged model's training rows say of its members, each on the rows that it missed."""
 
 from __future__ import annotations
 
