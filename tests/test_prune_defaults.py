@@ -7,9 +7,12 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import TargetEncoder
 
 from skprune import PrunedClassifier, prune
 from skprune.data.made_up import crossed_rows
@@ -158,3 +161,30 @@ def test_made_up_rows_take_each_cell_from_one_of_two(form, rng):
 def test_blocks_of_rows_allow_for_classes():
     pool = Pool.from_votes(np.zeros((3, 50_000), int), np.arange(5000))
     assert max(rows.stop - rows.start for rows in pool.blocks()) * 5000 <= 2**23
+
+
+def test_a_booster_that_is_sure_of_a_rare_class_keeps_its_ranking_without_labels():
+    lightgbm = pytest.importorskip("lightgbm")
+    X, y = make_classification(24000, 15, n_informative=8, weights=[0.99], flip_y=0, random_state=2)
+    model = lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(X[:5000], y[:5000])
+    small = prune(model, X[5000:9000]).model
+    before, after = (
+        roc_auc_score(y[9000:], own.predict_proba(X[9000:])[:, 1]) for own in (model, small)
+    )
+    assert after > before - 0.025
+
+
+def test_a_target_on_another_scale_does_not_loosen_the_tolerance():
+    X, y = make_friedman1(2000, noise=1, random_state=0)
+    model = ensemble.RandomForestRegressor(20, random_state=0).fit(X[:500], y[:500] / 8)
+    small = prune(model, X[500:1200], np.exp(y[500:1200] / 8)).model
+    assert small.score(X[1200:], y[1200:] / 8) > model.score(X[1200:], y[1200:] / 8) - 0.015
+
+
+def test_rows_that_an_encoder_learnt_from_are_not_taken_for_new_ones(rng):
+    X, y = make_classification(1000, 5, flip_y=0.2, random_state=0)
+    X[:, 0] = rng.integers(300, size=1000)
+    columns = make_column_transformer((TargetEncoder(), [0]), remainder="passthrough")
+    model = make_pipeline(columns, ensemble.RandomForestClassifier(10, random_state=0)).fit(X, y)
+    with pytest.raises(ValueError, match="learnt from their labels"):
+        prune(model, X, y)

@@ -36,7 +36,7 @@ def test_the_rule(estimate, budget, expected):
 
 def test_a_new_cost_is_one_line_and_is_bisected(monkeypatch):
     built = []
-    monkeypatch.setitem(COSTS, "max_watts", Cost.of_model(lambda model: 10 * model + 5))
+    monkeypatch.setitem(COSTS, "max_watts", Cost.of_model(lambda model, _: 10 * model + 5))
     candidates = SimpleNamespace(
         points=range(200),
         held_out=held(np.linspace(0.5, 0, 200)),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 from sklearn.isotonic import isotonic_regression
 
 from skprune._base.typing import Array
@@ -35,6 +35,8 @@ _DEFAULT_DRIFT, _DEFAULT_DISORDER = 0.003, 0.018
 _LEAST_ROWS_WORSE = 3
 # A class is rare below this much of an even share of the rows.
 _RARE = 0.2
+# In standard deviations, before `Safeguards` sharpens it: an AUC of about 0.92.
+_SEPARATION = 1.4
 # Harm beyond a safeguard's allowance counts if it is this many standard errors, and rows' worth.
 _CLEAR, _LEAST_ROWS_HARMED = 2.0, 10
 
@@ -244,7 +246,7 @@ def _strains(goal: Goal, folds: Sequence[_Fold], threshold: float | None) -> Arr
     # A rare class has too few labels to show a loss of ranking, so its probabilities stand in.
     frequency = np.average(whole, axis=0, weights=weights)
     rare = np.flatnonzero((frequency > 0) & (frequency < _RARE / len(frequency))).tolist()
-    rankings = [Safeguards(_against_rest(whole, label), None, weights) for label in rare]
+    rankings = [Safeguards(_stand_in(goal, _against_rest(whole, k)), None, weights) for k in rare]
 
     least = _LEAST_ROWS_HARMED / goal.n_rows
 
@@ -262,6 +264,21 @@ def _strains(goal: Goal, folds: Sequence[_Fold], threshold: float | None) -> Arr
 
 def _against_rest(output: Array, label: int) -> Array:
     return np.column_stack([1 - output[:, label], output[:, label]])
+
+
+def _stand_in(goal: Goal, output: Array) -> Array:
+    """The probabilities to judge a rare class's ranking by.
+
+    A booster is sure that it has found all of the class, and then no ranking would matter. So only
+    its order is believed, as if the two classes' scores were normal and overlapped.
+    """
+    if goal.pool.kind != "scores":
+        return output
+    scores = special.ndtri(stats.rankdata(output[:, 1]) / (len(output) + 1))
+    share = special.expit(
+        _SEPARATION * (scores - _SEPARATION / 2) + special.logit(output[:, 1].mean())
+    )
+    return np.column_stack([1 - share, share])
 
 
 def _falling(curve: Array) -> Array:

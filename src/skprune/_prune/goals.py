@@ -195,7 +195,7 @@ def _as_far_as_labels_agree(members: Members, goal: Goal, output: Array, truth: 
         by_class = implied_class_weights(output, y, weights, members.reader.class_weights(truth))
         if by_class is not None:
             goal, weights = _weighted(goal, by_class), weights * by_class[y]
-    if goal.pool.kind != "scores":  # no subset of an average can go far from it
+    if goal.pool.kind != "scores" and truth.classes is not None:  # bias barely moves their error
         return goal
     if isinstance(goal.objective, Pinball | MAE):
         quantile = getattr(goal.objective, "quantile", 0.5)
@@ -206,8 +206,15 @@ def _as_far_as_labels_agree(members: Members, goal: Goal, output: Array, truth: 
         agree = label_trust(output, y, weights) >= 0.5
     if agree:
         return goal
-    level = None if truth.classes is not None else float(np.cov(y - output, aweights=weights))
+    level = None if truth.classes is not None else _unexplained(output, y, weights)
     return replace(goal, objective=Drift(_PRIOR_ROWS), metric=None, level=level)
+
+
+def _unexplained(output: Array, y: Array, weights: Array) -> float:
+    """The squared error that is left without an offset or, if less, in the model's own units."""
+    (own, shared), (_, theirs) = np.cov(output, y, aweights=weights)
+    rescaled = own * (own * theirs / shared**2 - 1) if shared > 0 else own
+    return float(max(min(own + theirs - 2 * shared, rescaled), 0))
 
 
 def _weighted(goal: Goal, by_class: Array) -> Goal:

@@ -11,6 +11,7 @@ _TIME_UNITS = (1, "s"), (1e-3, "ms"), (1e-6, "us")
 _SHARES = ("error", "balanced_error", "weighted_error", "changed")
 _LABELS = {"brier": "Brier", "mse": "MSE", "mae": "MAE", "roc_auc": "1 - AUC", "lift": "minus lift"}
 _LABELS |= {"ndcg": "1 - NDCG", "pinball": "pinball loss", "changed": "decisions changed"}
+_LABELS |= {"disorder": "1 - rank correlation"}
 
 
 def columns(header: Row, rows: Sequence[Row]) -> str:

@@ -154,7 +154,8 @@ class Safeguards:
 
     def thresholds(self, candidate: Array) -> list[Safeguard]:
         found = []
-        for threshold in THRESHOLDS if candidate.shape[1] == 2 else ():
+        own = () if self._threshold in (None, *THRESHOLDS) else (self._threshold,)
+        for threshold in (*THRESHOLDS, *own) if candidate.shape[1] == 2 else ():
             above = (output[:, 1] > threshold + 1e-9 for output in (self._original, candidate))
             before, after, noise = _paired(next(above), next(above), self._shares)
             allowed = share_allowed(before)
