@@ -15,7 +15,7 @@ from benchmarks.common import load, names_in, show, thirds
 CASES = {
     "bagging": ("binary", BaggingClassifier, False, 5),
     "forest": ("binary", RandomForestClassifier, False, 5),
-    "forest, out of bag": ("binary", RandomForestClassifier, True, 3),
+    "forest, training rows": ("binary", RandomForestClassifier, True, 10),
     "forest, many classes": ("multiclass", RandomForestClassifier, False, 2),
     "forest, regression": ("regression", RandomForestRegressor, False, 2),
 }

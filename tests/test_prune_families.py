@@ -8,13 +8,15 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn import ensemble
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 
 from skprune import PrunedClassifier, PrunedRegressor, prune
@@ -167,3 +169,12 @@ def test_searches_for_one_subset_respect_limits(method, limit):
     )
     assert 1 < len(result.members) <= limit.get("max_members", 20)
     assert result.n_nodes <= limit.get("max_nodes", np.inf)
+
+
+def test_a_pipeline_that_makes_sparse_rows_is_measured_on_its_raw_ones():
+    table = pd.DataFrame({"x": X[:, 3], "city": (X[:, 0] * 30).astype(int).astype(str)})
+    columns = make_column_transformer((OneHotEncoder(), ["city"]), remainder="passthrough")
+    model = make_pipeline(columns, booster()).fit(table[TRAIN], VALUES[TRAIN])
+    result = prune(model, table[HELD], max_flash=5000)
+    assert not result.sparse
+    assert result.flash_bytes <= 5000

@@ -170,7 +170,7 @@ def prune(
                 for at, own in enumerate(parts.models)
             ]
             candidates = joined(model, parts, each)
-            candidates.seen = SeenRows.of(X)
+            candidates.seen, candidates.sparse = SeenRows.of(X), sparse.issparse(X)
     return Result.within(candidates, budget)
 
 
@@ -210,6 +210,6 @@ def _candidates(
     if builder.wrapped.calibrated and goal.metric is None and not isinstance(data.X, Partitions):
         builder = builder.taught_by(model, data.X)
     candidates = builder.candidates(model, front, points, held_out)
-    candidates.seen, candidates.sparse = members.seen, sparse.issparse(members.data.X)
+    candidates.seen, candidates.sparse = members.seen, sparse.issparse(data.X)
     candidates.objective = None if goal.automatic else goal.objective
     return candidates

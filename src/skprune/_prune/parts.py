@@ -45,7 +45,7 @@ def joined(model: Any, whole: PerTarget, parts: Sequence[Candidates]) -> Candida
     points, first = list(map(point, ladder)), parts[0].front
     front = Front(tuple(points), first.objective, first.cost, first.method)
     held_out = _together(taken, ladder.index(usual), exclusive)
-    return Candidates(model, models, points, nodes, front, held_out, sparse=parts[0].sparse)
+    return Candidates(model, models, points, nodes, front, held_out)
 
 
 def _together(parts: Sequence[HeldOut], usual: int, exclusive: bool) -> HeldOut:

@@ -33,6 +33,9 @@ REACH = 1.001
 class Objective(ABC):
     """A loss on combined predictions. Lower is better.
 
+    A subclass needs only `loss`. `check` refuses what makes no sense. For speed, `bind` returns a
+    `Scorer`, whose `Cursor` scores flips from running totals: `LogLoss` is a short example.
+
     Attributes
     ----------
     name : str

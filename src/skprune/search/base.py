@@ -92,7 +92,11 @@ class Proposals:
 
 
 class Search(ABC):
-    """A selection method and its settings. It is immutable, so one object serves many runs."""
+    """A selection method and its settings. It is immutable, so one object serves many runs.
+
+    A subclass needs a `name` and `run`. It draws random numbers from ``problem.rng``, and returns
+    early once ``problem.clock.expired()``. Dominated proposals are dropped for it.
+    """
 
     name: ClassVar[str]
     #: What it uses besides the scorer: nothing, sums by `Pool.total`, or the pool's rows.

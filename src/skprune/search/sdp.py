@@ -38,7 +38,11 @@ class SDP(Search):
 
     Each point's details hold its `value` of x'Gx, a lower `bound` on that of any subset of its
     size, and the `gap` between them as a share of the value. They are about x'Gx, which is only a
-    proxy for the vote's error. Max-cut's 0.878 guarantee does not carry over.
+    proxy for the vote's error. Max-cut's 0.878 guarantee is for cuts of any size, and does not
+    carry over. The bound holds even if time runs out, and is loose for a few members.
+
+    The relaxation is solved by an interior-point method, in time that grows as the cube of the
+    members. Each of 100 random cuts is repaired to the size, and improved by swaps.
 
     Parameters
     ----------
