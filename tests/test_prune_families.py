@@ -100,6 +100,11 @@ def test_an_isolation_forest_keeps_its_ranking_and_its_share_of_outliers():
     assert stats.spearmanr(old, new).statistic > 0.97
     shares = [np.mean(own.predict(rows[TEST]) < 0) for own in (model, result.model)]
     assert_allclose(*shares, atol=0.01)
+
+
+def test_a_stored_isolation_forest_keeps_each_sizes_threshold():
+    model = ensemble.IsolationForest(n_estimators=8, contamination=0.05).fit(X[:200])
+    result = prune(model, X[:200])
     stored = pickle.loads(pickle.dumps(result))
     assert stored.at(max_members=5).model.offset_ == result.at(max_members=5).model.offset_
 

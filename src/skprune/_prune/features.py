@@ -68,7 +68,9 @@ class WithinFeatures(Search):
 
     def _greedy(self, problem: Problem, member_price: float) -> Proposals:
         cursor = problem.scorer.cursor(np.zeros(problem.n_members, np.uint8))
-        read, order, losses = np.zeros(len(self.prices), bool), [], []
+        read = np.zeros(len(self.prices), bool)
+        order: list[int] = []
+        losses: list[float] = []
         while not (order and problem.clock.expired()):
             extra = self.reads @ (self.prices * ~read)
             free = np.flatnonzero((cursor.counts == 0) & (extra + read @ self.prices <= self.limit))

@@ -74,7 +74,7 @@ class Goal:
     @property
     def n_rows(self) -> int:
         """The real rows behind these."""
-        return np.count_nonzero(np.bincount(self.origins))
+        return int(np.count_nonzero(np.bincount(self.origins)))
 
     def take(self, rows: Array) -> Goal:
         pool, target = self.pool.take(rows), self.target.take(rows)

@@ -32,8 +32,8 @@ def joined(model: Any, whole: PerTarget, parts: Sequence[Candidates]) -> Candida
         return Point(weights, float(np.mean([p.loss for p in own])), sum(p.cost for p in own))
 
     usual, last = at(None), tuple(len(part.points) - 1 for part in parts)
-    ladder = {(0,) * len(parts), usual, *map(at, _TOLERANCES)} - {last}
-    ladder = [*sorted(ladder, key=lambda indices: (point(indices).cost, indices)), last]
+    choices = {(0,) * len(parts), usual, *map(at, _TOLERANCES)} - {last}
+    ladder = [*sorted(choices, key=lambda indices: (point(indices).cost, indices)), last]
     models, nodes = [], []
     for indices in ladder:
         pairs = list(zip(parts, indices, strict=True))

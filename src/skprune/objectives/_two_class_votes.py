@@ -72,7 +72,8 @@ class _TwoClassCursor(Cursor):
     def peek(self, members: Array, steps: Array) -> Array:
         losses = np.empty(len(members))
         tried = members, steps, len(members), self.changes, losses
-        _peek(self.by_word, *self.bits[1:], self.state, self.size, *tried)
+        _, real, weights, fixed, whole = self.bits
+        _peek(self.by_word, real, weights, fixed, whole, self.state, self.size, *tried)
         return losses
 
     def move(self, member: int, step: int) -> None:

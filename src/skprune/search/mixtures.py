@@ -58,7 +58,7 @@ def find_mixtures(
     waiting: set[int] = set()
 
     def mixture(weights: Array, loss: float) -> Mixture:
-        held = needs[weights > 0].any(axis=0)
+        held = np.asarray(needs[weights > 0].any(axis=0))
         return Mixture(weights, held, float(loss), float(costs @ held))
 
     def offer(allowed: Array) -> None:
@@ -67,7 +67,7 @@ def find_mixtures(
         tried.add(allowed.tobytes())
         weights = np.zeros(len(costs))
         weights[allowed] = _simplex_weights(root[:, allowed])
-        found = mixture(weights, weights @ gram @ weights)
+        found = mixture(weights, float(weights @ gram @ weights))
         place = int(np.log(max(found.cost, 1e-300)) // np.log(_COST_STEP))
         if place not in archive or found.loss < archive[place].loss:
             archive[place] = found
