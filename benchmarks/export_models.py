@@ -15,7 +15,7 @@ SETS = (
 )
 
 
-def small_models(quick):
+def small_models(quick, compressed=True):
     """For each data set and verb: their names, the Result, and test rows as float32."""
     for name in SETS[:1] if quick else SETS:
         X, labels = load(name)
@@ -25,5 +25,6 @@ def small_models(quick):
         forest.fit(X[train], y[train])
         pruned = skprune.prune(forest, X[select], y[select], max_members=10, random_state=0)
         yield name, "prune", pruned, X[test]
-        small = skprune.compress(forest, X[train], y[train], max_nodes=2000, random_state=0)
-        yield name, "compress", small, X[test]
+        if compressed:
+            small = skprune.compress(forest, X[train], y[train], max_nodes=2000, random_state=0)
+            yield name, "compress", small, X[test]

@@ -1,8 +1,8 @@
 """The compiled size of the C header beside emlearn's, for the same trees.
 
 A size is the code and data of an object file that calls the one-row class and probability
-functions, built by gcc with -Os. emlearn's leaves are given its finest setting, 8 bits, unless they
-are plain votes. It has no calibration, so it gets the trees alone.
+functions, built by gcc with -Os. The models are pruned forests, which both can write. emlearn's
+leaves are given its finest setting, 8 bits, unless they are plain votes.
 """
 
 import ctypes
@@ -51,14 +51,13 @@ def labels(source, function, X, folder):
     return np.array([predict(row.ctypes, len(row)) for row in np.ascontiguousarray(X)])
 
 
-def compare(name, verb, result, X, folder):
+def compare(name, _verb, result, X, folder):
     skprune.to_c(result.model, folder / "model.h")
     forest, ours = unwrap(result.model).ensemble, compiled_bytes(OURS, folder)
     inline = emlearn_source(forest, "inline", "float")
     theirs, expected = compiled_bytes(inline, folder), result.model.predict(X)
     return {
         "data": name,
-        "verb": verb,
         "nodes": result.n_nodes,
         "bytes": ours,
         "with batch": compiled_bytes(OURS + BATCH, folder),
@@ -73,7 +72,7 @@ def compare(name, verb, result, X, folder):
 
 if __name__ == "__main__":
     rows = []
-    for small in small_models(quick="--quick" in sys.argv):
+    for small in small_models(quick="--quick" in sys.argv, compressed=False):
         with TemporaryDirectory() as scratch:
             rows.append(compare(*small, Path(scratch)))
     show(rows)

@@ -1,7 +1,6 @@
 """The C header beside onnxruntime, on one thread, for the same small models.
 
-onnxruntime runs both skprune's ONNX file and skl2onnx's, and the faster counts. skl2onnx gets the
-trees without their calibration, which it cannot convert. The C is built by gcc -O2.
+The C is built by gcc -O2. export_onnx.py compares the ONNX file with other converters'.
 """
 
 import ctypes
@@ -13,12 +12,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import onnxruntime
-import skl2onnx
 
 import skprune
 from benchmarks.common import show, timed
 from benchmarks.export_models import small_models
-from skprune.models import unwrap
 
 N_ROWS, REPEATS = 50_000, 7
 LIBRARY = """#include "model.h"
@@ -57,8 +54,6 @@ def compare(name, verb, result, test_rows, folder):
     batch, proba = timed(partial(call, library.batch, X, len(model.classes_)), REPEATS)
     singly, _ = timed(partial(call, library.singly, X, len(model.classes_)), REPEATS)
     ours = in_onnxruntime(skprune.to_onnx(model, folder / "model.onnx").read_bytes(), X)
-    converted = skl2onnx.to_onnx(unwrap(model).ensemble, X[:1], options={"zipmap": False})
-    theirs = in_onnxruntime(converted.SerializeToString(), X)
     return {
         "data": name,
         "verb": verb,
@@ -66,8 +61,7 @@ def compare(name, verb, result, test_rows, folder):
         "C batch ms": 1e3 * batch,
         "C by row ms": 1e3 * singly,
         "our ONNX ms": 1e3 * ours,
-        "skl2onnx ms": 1e3 * theirs,
-        "ratio": min(ours, theirs) / batch,
+        "ratio": ours / batch,
         "error": np.abs(proba[:5000] - model.predict_proba(X[:5000])).max(),
     }
 

@@ -35,7 +35,7 @@ def joined(each: Sequence[Trees], weights: Array) -> Trees:
     """The weighted sum of some trees that have the same features, outputs and width of leaves."""
     each = list(map(summed, each))
 
-    def stacked(name: str, shifts: Any = None) -> Array:
+    def stacked(name: str, shifts: Any = None) -> Any:
         own = [getattr(trees, name) for trees in each]
         if shifts is not None:
             own = [np.where(a < 0, -1, a + by) for a, by in zip(own, shifts[:-1], strict=True)]

@@ -315,7 +315,7 @@ class Cells:
 
     def _by_hash(self, source: Source, used: set[int]) -> list[str]:
         columns = enumerate(self.program.columns)
-        every = [own.hashes if own.hashes is not None and j in used else [] for j, own in columns]
+        every: Any = [own.hashes if own.hashes is not None and j in used else [] for j, own in columns]
         bounds = narrowest(np.cumsum([0, *map(len, every)]))
         if not bounds[-1]:
             return []

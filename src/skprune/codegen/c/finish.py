@@ -239,8 +239,8 @@ def _step(source: Source, step: Step, name: str, width: int, real: Any) -> list[
 
     match step.operation:
         case "affine":
-            scale, shift = map(constant, ("scale", "shift"), step.constants)
-            return [f"{every} s[k] = {scale} * s[k] + {shift};"]
+            scale, added = map(constant, ("scale", "shift"), step.constants)
+            return [f"{every} s[k] = {scale} * s[k] + {added};"]
         case "complement":
             return ["s[1] = s[0];", "s[0] = 1 - s[1];"]
         case "exp":

@@ -44,10 +44,10 @@ def add_step(graph: Graph, step: Step, scores: str, width: int, real: Any) -> st
             return add("Div", scores, add("MatMul", scores, np.ones((width, 1), real)))
         case "polynomial":
             first, *rest = step.constants[0].astype(real)
-            total: Any = first
+            series: Any = first
             for term in rest:
-                total = add("Add", add("Mul", scores, total), term)
-            return str(total)
+                series = add("Add", add("Mul", scores, series), term)
+            return str(series)
         case "softmax":
             return add("Softmax", scores, axis=1)
         case "softmax32":

@@ -200,7 +200,7 @@ class _Assembler:
     def part(self, piece: Piece) -> Part:
         old = piece.part.trees
         new = _Splits(old)
-        looked_up = {}
+        looked_up: dict[int, int] = {}
         for index, own in enumerate(piece.statistics):
             terms = tuple(self.bins(piece.ladders[index, at], piece) for at in range(own.n_terms))
             first = self.feature(Combination(terms, own.keys, own.values))

@@ -70,7 +70,8 @@ def of_trees(
         arithmetic = "single" if ld.is_short(telling).all() else arithmetic
     sparse = library == "xgboost" and _was_sparse(trees, plain, inputs, context)
     trees = _merged(trees)
-    is_split, ladders, threshold = trees.left >= 0, {}, trees.threshold.copy()
+    ladders: Ladders = {}
+    threshold = trees.threshold.copy()
     widened = forms.for_dtype(trees, np.float64).threshold
     cuts: dict[int, Array] = {}
     for feature, nodes in by_feature(trees):

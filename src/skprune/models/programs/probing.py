@@ -115,7 +115,7 @@ def _disagreements(
     def differs(given: Array, slack: float) -> Array:
         if given.shape != planned.shape:
             return np.ones(len(table), bool)
-        return ~np.isclose(planned, given, TOLERANCE / 10, slack).all(axis=1)
+        return np.asarray(~np.isclose(planned, given, TOLERANCE / 10, slack).all(axis=1))
 
     if program.classes is None:
         # Some libraries add up their leaves in float32.

@@ -75,7 +75,8 @@ def is_idle(step: Any) -> bool:
 
 def read_steps(steps: Sequence[tuple[str, Any]], width: int, is_sparse: bool, at: str) -> Transform:
     """Named steps, one after another. `at` is their place in the whole model, for messages."""
-    each, domains = [], {}
+    each: list[Transform] = []
+    domains: Ladders = {}
     for name, step in steps:
         if not is_idle(step):
             each.append(_read(step, width, is_sparse, f"{at}[{name!r}]"))
@@ -163,7 +164,7 @@ def _side_by_side(step: Any, width: int, is_sparse: bool, at: str) -> Transform:
     starts = np.cumsum([0, *(inner.width for inner, _ in branches)])
 
     def back(ladders: Ladders, arithmetic: Arithmetic) -> Ladders:
-        moved = {}
+        moved: Ladders = {}
         for (inner, picked), start in zip(branches, starts.tolist(), strict=False):
             own = {
                 key: replace(ladder, column=ladder.column - start)
