@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,11 +46,14 @@ class Courses:
         Empty if the model's own student never sees the rows that judge it.
     judged : Data
         With the output of each fold's model as `X`.
+    usual : Data
+        What the model would say of the rows in `main.held` if they were new to it, as `X`.
     """
 
     main: Course
     trials: list[Course]
     judged: Data
+    usual: Data
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +98,13 @@ def prepare(
         return Course(every[index].table, lesson, said, held[index - 1] if index else main_held)
 
     first, *rest = thread_map(teach, range(len(owners)), n_jobs)
-    return Courses(first, rest, judged)
+    if scale.link == "sigmoid" and table.source.votes and data.groups is None:
+        # A twin has fewer rows than the model, and so fewer that it is sure of.
+        rows = np.sort(rng.permutation(len(data))[: settings.MOST_HELD_OUT])
+        if (output := table.source.out_of_bag(data, rows)) is not None:
+            first = replace(first, held=table.bins_of(data.take(rows).X))
+            return Courses(first, rest, judged, Data(output, None, None, data.weights[rows]))
+    return Courses(first, rest, judged, judged)
 
 
 def _judging_rows(

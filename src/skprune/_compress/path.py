@@ -21,6 +21,7 @@ from skprune._compress.judge import Judge, Score
 from skprune._compress.lessons import Course, Courses
 from skprune._compress.prices import Prices
 from skprune._compress.thresholds import aligned
+from skprune.data.dataset import Data
 from skprune.sizing.budget import Budget
 from skprune.sizing.safeguards import THRESHOLDS
 from skprune.trees.student.model import Student
@@ -164,22 +165,22 @@ class Path:
         trials = self.courses.trials
         pairs = zip(trials or [self.courses.main], self.students[bool(trials) :], strict=True)
         scores = np.vstack([student.scores(course.held) for course, student in pairs])
-        slope, shift, _ = self._alignment(scores)
+        slope, shift, _ = self._alignment(scores, self.courses.judged)
         return self.judge.score(self.builder.scale.output(slope * scores + shift))
 
-    def _alignment(self, scores: Array) -> tuple[float, float, float]:
-        judge, own = self.judge, self.courses.main.table.source.wrapped.threshold
+    def _alignment(self, scores: Array, rows: Data) -> tuple[float, float, float]:
+        own = self.courses.main.table.source.wrapped.threshold
         if not self.builder.scale.classifies or scores.shape[1] > 1:
             return 1.0, 0.0, 0.0
         thresholds = [*THRESHOLDS, *([] if own is None else [own])]
-        return aligned(scores[:, 0], judge.original[:, 1], judge.weights, thresholds)
+        return aligned(scores[:, 0], rows.X[:, 1], rows.weights, thresholds)
 
     def _stage(self, student: Student, score: Score | None = None) -> Stage:
         main, scale = self.courses.main, self.builder.scale
         final = self._finished(student)
         scores = final.scores(main.lesson.columns, routed=True)
         misses = _mean_square(scale.loss.mean(scores) - main.lesson.truth, main)
-        slope, shift, own = self._alignment(final.scores(main.held))
+        slope, shift, own = self._alignment(final.scores(main.held), self.courses.usual)
         final = final.with_values(np.float32(slope * final.offset + shift), slope * final.value)
         if not scale.classifies:
             added = _mean_square(scale.loss.mean(scores) - main.said, main)

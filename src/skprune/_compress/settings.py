@@ -29,7 +29,7 @@ TEACHER_FREEDOM = 0.05
 
 # Held-out rows
 FOLDS = 4
-HELD_OUT, HELD_OUT_RARE, MOST_HELD_OUT = 1000, 200, 20_000
+HELD_OUT, HELD_OUT_RARE, MOST_HELD_OUT = 1000, 150, 20_000
 #: The rise in error is estimated mostly from the Brier score, which is less noisy.
 BRIER_SHARE, ERROR_PER_BRIER = 0.7, 0.75
 #: Curves are smoothed over sizes within about this factor.

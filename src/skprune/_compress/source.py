@@ -12,12 +12,16 @@ from sklearn.frozen import FrozenEstimator
 
 from skprune._base.typing import Array
 from skprune.data.dataset import Data
+from skprune.data.pool import Pool
 from skprune.data.rows import spread_rows
 from skprune.data.target import Target
 from skprune.models import Adapter, Predictor, adapt, monotone_of, unwrap
+from skprune.models.base import Overlap
 from skprune.trees.flat import Trees
 
 _CHECKED_ROWS = 64
+# The mean of fewer members is clearly more spread out than that of all.
+_LEAST_OUT_OF_BAG = 25
 
 
 class Source:
@@ -103,6 +107,20 @@ class Source:
 
     def saw(self, data: Data) -> bool | None:
         """Whether it was trained on some of these rows, or None if there is no telling."""
+        found = self._overlap(data)
+        return None if found is None else found[1] is not None
+
+    def out_of_bag(self, data: Data, rows: Array) -> Array | None:
+        """Its output for some `rows` of its training data, from the members that missed each."""
+        found = self._overlap(data)
+        if found is None or found[1] is None or found[1].out_of_bag is None:
+            return None
+        pool = replace(found[0], out_of_bag=found[1].out_of_bag).take(rows)
+        if np.mean(pool.read_out_of_bag(slice(100))) * pool.n_members < _LEAST_OUT_OF_BAG:
+            return None
+        return pool.combine(np.ones(pool.n_members))
+
+    def _overlap(self, data: Data) -> tuple[Pool, Overlap | None] | None:
         if self.trees is None or self.adapter is None:
             return None
         inputs, target = self.wrapped.transform(data.X), data.target
@@ -113,7 +131,7 @@ class Source:
         if target is None:
             output = self.output(data.X, inputs)
             target = Target(output if self.classes is None else output.argmax(axis=1), self.classes)
-        return self.wrapped.find_overlap(self.adapter, inputs, pool, target, data.X) is not None
+        return pool, self.wrapped.find_overlap(self.adapter, inputs, pool, target, data.X)
 
     def retrained(self, data: Data, seed: int, n_jobs: int | None) -> Source | None:
         """A twin: a model with the same settings and steps, trained on these rows."""

@@ -9,9 +9,9 @@ from skprune._base.typing import Array
 
 _SLOPES = np.exp(np.linspace(-2.5, 1.5, 81))
 _SHIFTS = np.sinh(np.linspace(-3, 3, 121)) / 3
-# A share may miss by a fifth of itself, or by 0.4 points. That is less than the safeguards allow,
-# as the share of new rows is only estimated. A miss of under half as much is left alone.
-_SHARE_ROOM, _LEAST_ROOM, _LEFT_ALONE = 0.2, 0.004, 0.5
+# A share may miss by a fifth of itself, by 0.4 points or by its noise. That is less than the
+# safeguards allow, as the share of new rows is only estimated. Half of that fifth is left alone.
+_SHARE_ROOM, _LEAST_ROOM = 0.2, 0.004
 
 
 def aligned(
@@ -24,15 +24,15 @@ def aligned(
     """
     shares, order = weights / weights.sum(), np.argsort(scores)
     above = 1 - np.append(0, np.cumsum(shares[order]))
-    misses = []
+    misses, cost = [], np.zeros(())
     for threshold in thresholds:
         wanted = shares @ (original > threshold + 1e-9)
         cuts = (special.logit(threshold) - _SHIFTS) / _SLOPES[:, None]
         found = above[np.searchsorted(scores[order], cuts, side="right")]
         room = max(_SHARE_ROOM * wanted, _LEAST_ROOM, np.sqrt(wanted * shares @ shares))
         misses.append(np.abs(found - wanted) / room)
+        cost = cost + (misses[-1] - _SHARE_ROOM / 2 * wanted / room).clip(0) ** 2
     # A shift moves decisions, and so is dearer than a slope.
     change = np.log(_SLOPES[:, None]) ** 2 + 4 * (_SHIFTS / _SLOPES[:, None]) ** 2
-    cost = sum((own - _LEFT_ALONE).clip(0) ** 2 for own in misses) + change / 200
-    best = np.unravel_index(cost.argmin(), cost.shape)
+    best = np.unravel_index((cost + change / 200).argmin(), cost.shape)
     return float(_SLOPES[best[0]]), float(_SHIFTS[best[1]]), float(max(own[best] for own in misses))
