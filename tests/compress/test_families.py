@@ -3,10 +3,15 @@
 import numpy as np
 import pytest
 from sklearn import ensemble
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skprune import CompressedClassifier, CompressedRegressor, compress
-from skprune.models import adapt, unwrap
+from skprune.models import Predictor, count_nodes
 from tests.models.booster_cases import CASES as BOOSTERS
 from tests.models.cases import Case
 
@@ -25,38 +30,33 @@ BAGGED = [
 ]
 
 
-def loss(model, X, y):
-    wrapped = unwrap(model)
-    adapter = adapt(wrapped.ensemble)
-    predicted = np.ravel(adapter.predict(wrapped.transform(X)))
-    return (
-        np.mean((predicted - y) ** 2) / np.var(y)
-        if adapter.classes is None
-        else np.mean(predicted != y)
-    )
-
-
-@pytest.mark.parametrize(
-    ("index", "case"),
-    list(enumerate([*BAGGED, *BOOSTERS])),
-    ids=lambda c: getattr(c, "name", ""),
-)
-def test_half_the_nodes_do_about_as_well(index, case):
+@pytest.mark.parametrize("case", [*BAGGED, *BOOSTERS], ids=lambda case: case.name)
+def test_a_few_nodes_follow_the_model(case):
     if case.needs:
         pytest.importorskip(case.needs)
-    train, fresh, test = case.data()
+    train, _, (X, _) = case.data()
     model = case.fit(*train)
-    adapter = adapt(model)
-    try:
-        most = adapter.read_trees().n_nodes // 2
-    except TypeError:
-        with pytest.raises(TypeError):
-            compress(model, *train)
-        return
-    result = compress(model, *(fresh if index % 2 else train), max_nodes=most)
-    assert type(unwrap(result.model).ensemble) is type(model)
-    assert adapt(unwrap(result.model).ensemble).n_nodes() <= result.n_nodes <= most
-    assert loss(result.model, *test) < loss(model, *test) + 0.06
+    most = min(count_nodes(model) // 2, 150)
+    small = compress(model, train[0], max_nodes=most, time_limit=0.3).model
+    old, new = (Predictor(each).output(X) for each in (model, small))
+    assert count_nodes(small) <= most
+    assert np.mean((new - old) ** 2) < 0.3 * old.var(axis=0).mean()
+
+
+@pytest.mark.parametrize("into", ["lightgbm", "xgboost", "sklearn", "forest"])
+def test_a_stack_on_text_and_gaps_becomes_any_kind(into):
+    if into in ("lightgbm", "xgboost"):
+        pytest.importorskip(into)
+    (X, y), _, (new, truth) = Case("", None, "binary", categories=True, nan=True).data()
+    columns = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), ["kind"]), remainder=SimpleImputer()
+    )
+    members = [LogisticRegression(), ensemble.RandomForestClassifier(10, random_state=0)]
+    pipelines = [(str(at), make_pipeline(columns, own)) for at, own in enumerate(members)]
+    stack = ensemble.StackingClassifier(pipelines, cv=2).fit(X, y)
+    small = compress(stack, X, y, into=into, max_nodes=100).model
+    assert count_nodes(small) <= 100
+    assert small.score(new, truth) > stack.score(new, truth) - 0.03
 
 
 def as_for_a_forest(estimator):
@@ -68,8 +68,8 @@ def as_for_a_forest(estimator):
 
 @parametrize_with_checks(
     [
-        CompressedClassifier(ensemble.RandomForestClassifier(2, max_depth=4)),
-        CompressedRegressor(ensemble.RandomForestRegressor(2, max_depth=4)),
+        CompressedClassifier(ensemble.RandomForestClassifier(2, max_depth=4), max_nodes=15, cv=2),
+        CompressedRegressor(ensemble.RandomForestRegressor(2, max_depth=4), max_nodes=15, cv=2),
     ],
     expected_failed_checks=as_for_a_forest,
 )

@@ -17,7 +17,7 @@ from skprune._compress.trials import Trials
 from skprune.data.dataset import Data
 from skprune.trees.student.model import Lesson
 
-_LEAST_JUDGING = 4000
+_LEAST_JUDGING, _MOST_OUT_OF_BAG = 4000, 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +100,9 @@ def prepare(
     first, *rest = thread_map(teach, range(len(owners)), n_jobs)
     if scale.link == "sigmoid" and table.source.votes and data.groups is None:
         # A twin has fewer rows than the model, and so fewer that it is sure of.
-        rows = np.sort(rng.permutation(len(data))[: settings.MOST_HELD_OUT])
-        if (output := table.source.out_of_bag(data, rows)) is not None:
+        rows = np.sort(rng.permutation(len(data))[:_MOST_OUT_OF_BAG])
+        if (second := table.source.out_of_bag(data, rows)) is not None:
+            output = scale.loss.full(second[:, None])
             first = replace(first, held=table.bins_of(data.take(rows).X))
             return Courses(first, rest, judged, Data(output, None, None, data.weights[rows]))
     return Courses(first, rest, judged, judged)

@@ -111,14 +111,16 @@ class Source:
         return None if found is None else found[1] is not None
 
     def out_of_bag(self, data: Data, rows: Array) -> Array | None:
-        """Its output for some `rows` of its training data, from the members that missed each."""
+        """The second class's share of the votes of the members that missed each of some `rows`."""
         found = self._overlap(data)
         if found is None or found[1] is None or found[1].out_of_bag is None:
             return None
         pool = replace(found[0], out_of_bag=found[1].out_of_bag).take(rows)
-        if np.mean(pool.read_out_of_bag(slice(100))) * pool.n_members < _LEAST_OUT_OF_BAG:
+        missed, cells = pool.read_out_of_bag(), pool.read()
+        if missed is None or missed.sum(axis=0).mean() < _LEAST_OUT_OF_BAG:
             return None
-        return pool.combine(np.ones(pool.n_members))
+        second = cells == 1 if pool.kind == "votes" else cells[:, :, 1]
+        return (second * missed).sum(axis=0) / missed.sum(axis=0).clip(1)
 
     def _overlap(self, data: Data) -> tuple[Pool, Overlap | None] | None:
         if self.trees is None or self.adapter is None:

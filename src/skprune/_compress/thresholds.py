@@ -8,10 +8,10 @@ from scipy import special
 from skprune._base.typing import Array
 
 _SLOPES = np.exp(np.linspace(-2.5, 1.5, 81))
-_SHIFTS = np.sinh(np.linspace(-3, 3, 121)) / 3
-# A share may miss by a fifth of itself, by 0.4 points or by its noise. That is less than the
+_SHIFTS = np.sinh(np.linspace(-4, 4, 201)) / 3
+# A share may miss by a fifth of itself, by half a point or by its noise. That is less than the
 # safeguards allow, as the share of new rows is only estimated. Half of that fifth is left alone.
-_SHARE_ROOM, _LEAST_ROOM = 0.2, 0.004
+_SHARE_ROOM, _LEAST_ROOM = 0.2, 0.005
 
 
 def aligned(
