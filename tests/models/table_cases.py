@@ -1,5 +1,8 @@
 """Models for each row of the manual's table of families, as (a way to fit it, its target)."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import pytest
 from sklearn import ensemble
@@ -22,6 +25,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, OneClassSVM
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from skprune.models import OnnxModel
 from tests.models.booster_cases import cat, lgb, xgb
 
 X = np.random.default_rng(0).normal(size=(600, 4)).round(2)
@@ -62,9 +66,9 @@ def fitted(model, y, **extra):
 def as_onnx(model, y):
     pytest.importorskip("onnxruntime")
     graph = pytest.importorskip("skl2onnx").to_onnx(model, X[:1].astype(np.float32))
-    with open("model.onnx", "wb") as file:
-        file.write(graph.SerializeToString())
-    return "model.onnx", y
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "model.onnx")).write_bytes(graph.SerializeToString())
+        return OnnxModel(path), y
 
 
 def bare(model, y):

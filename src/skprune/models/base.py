@@ -62,7 +62,15 @@ class Adapter(ABC):
     """Reads and rebuilds the models of one family. It never changes the model that it is given.
 
     Implement `accepts`, `n_members`, `read` and `rebuild`, and pass the class to `register`. The
-    constructor should refuse, by name, any variant that cannot be rebuilt exactly.
+    constructor should refuse, by name, any variant that cannot be rebuilt exactly. A model with
+    `classes_` is taken for a classifier. The rest is optional:
+
+    - `member_nodes`, `member_bytes` and `member_latencies` price members.
+    - `find_overlap` recognises training rows.
+    - `predict`, `predict_proba` and `classes` serve a model with another interface.
+    - `read_trees` lets it be exported. With `holds` and `write_trees`, `compress` keeps its class.
+
+    A built-in family is listed in this package's `__init__`, and has a `Case` in the tests.
     """
 
     #: How far a rebuilt model's output may be from the pool's, relative to its scale.
