@@ -101,11 +101,11 @@ def test_any_weights_and_shift_are_rebuilt(case):
 def test_a_twin_is_trained_with_the_models_settings(case):
     adapter, X = fitted(case)
     target = Target.of(case.data()[2][1], adapter.classes, len(X))
-    twin = adapter.retrain(X, target, 0, n_members=3)
+    twin = adapter.retrain(X, target, 0, n_members=4)
     assert type(twin) is type(adapter.model)
     assert adapt(twin).loss_name == adapter.loss_name
     assert adapt(twin).inputs.categories.keys() == adapter.inputs.categories.keys()
-    assert adapt(twin).n_members in (3, 6)  # one case grows two trees in a round
+    assert adapt(twin).n_members == 4
 
 
 def test_trees_of_another_link_are_refused():

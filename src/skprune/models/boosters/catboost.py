@@ -178,6 +178,7 @@ class CatBoostAdapter(NativeOrWrapped):
         settings |= {"iterations": count, "cat_features": list(self.inputs.categories)}
         # By default the rate follows from the count of rounds that was asked for.
         settings |= {"eta": None, "learning_rate": self.model.learning_rate_}
+        settings |= {"depth": None} if "max_depth" in changes else {}  # it refuses both names
         settings |= changes | {"allow_writing_files": False}
         twin = type(self.model)()
         twin.set_params(**{name: value for name, value in settings.items() if value is not None})

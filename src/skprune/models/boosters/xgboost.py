@@ -199,6 +199,7 @@ class XGBoostAdapter(NativeOrWrapped):
         own += [self.growth, {"num_class": learner["learner_model_param"]["num_class"]}]
         settings = {name: value for each in own for name, value in each.items()}
         settings.pop("eta", None)  # it would win over a new learning_rate
+        settings["num_parallel_tree"] = self.side_by_side
         return settings | {"objective": self.loss, "nthread": self.threads}
 
     def train(
@@ -207,6 +208,8 @@ class XGBoostAdapter(NativeOrWrapped):
         import xgboost
 
         changes, queries = self._forgotten(X, target) | changes, self.queries(target)
+        if not is_from(self.model, "xgboost", "XGBRFClassifier", "XGBRFRegressor"):
+            count = max(count // changes.get("num_parallel_tree", self.side_by_side), 1)
         if self.wrapped:
             plain = training.plain_settings(self.settings(), count, len(target), seed)
             twin = clone(self.model).set_params(**plain | changes)
