@@ -36,7 +36,7 @@ figcaption, .note { color: #55606e; font-size: .9rem; }
 .verdict { border-left: 4px solid #1f6fb2; background: #eef5fb; padding: .6rem .9rem; }
 .warning { border-left: 4px solid #c2570c; background: #fff4e8; padding: .6rem .9rem; }
 .pair { display: flex; flex-wrap: wrap; gap: 1rem 2rem; }
-.pair figure { flex: 1 1 19rem; max-width: 30rem; min-width: 0; margin: 0; }
+.pair figure { flex: 1 1 19rem; max-width: 26rem; min-width: 0; margin: 0; }
 .pair svg { width: 100%; }
 details { margin-top: 1rem; }
 @media (max-width: 30rem) { table { font-size: .8rem; } th, td { padding: .3rem .35rem; } }

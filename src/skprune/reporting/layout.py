@@ -14,6 +14,7 @@ Table = tuple[list[str], list[list[str]]]
 
 _MOST_PRINTED, _MOST_ON_PAGE = 12, 200
 _STATES = {False: "LOST", None: "unclear", True: "kept"}
+_UNCLEAR = "Unclear: it moved by more than is allowed, but these rows are too few to be sure."
 _NO_LABELS = "Without labels, AUC and recall take the original's probabilities as the truth."
 
 
@@ -106,7 +107,8 @@ def _check_notes(report: Any, most: int) -> list[str]:
     left_out = len(report.checks) - most
     notes = [f"{left_out:,} more are in report.checks."] if left_out > 0 else []
     guessed = report.rows == "unlabelled" and report.classes is not None
-    return notes + [_NO_LABELS] * guessed
+    doubted = any(check.kept is None for check in report.checks)
+    return notes + [_UNCLEAR] * doubted + [_NO_LABELS] * guessed
 
 
 def _confusion(title: str, counts: list[list[float]], classes: list[Any]) -> Html:

@@ -177,10 +177,12 @@ class Report:
         finding = "worse" if low > 0 else "better" if high < 0 else "no clear difference"
         doubts = [check for check in self.checks if check.kept is None]
         if finding == "better" and (lost or doubts):
-            finding = "lower" if lost else f"lower, but it may change {_named(doubts)}"
+            finding = "higher" if self.metric in _text.SCORES else "lower"
+            finding += "" if lost else f", but it may change {_named(doubts)}"
         change, span = self._difference(self.change, self.interval)
+        measure = _text.SCORES.get(self.metric) or _text.loss_label(self.metric)
         return (
-            f"Test {_text.loss_label(self.metric)} changed by {change} (95% interval {span}, "
+            f"Test {measure} changed by {change} (95% interval {span}, "
             f"{self.n_rows:,} rows): {finding}.{lost}"
         )
 
@@ -277,10 +279,13 @@ class Report:
         return {} if self.rows == "unlabelled" else losses
 
     def _difference(self, change: float, interval: tuple[float, float]) -> tuple[str, str]:
+        """In the measure as users know it, which for a score is the loss's opposite."""
         low, high = interval
+        if self.metric in _text.SCORES:
+            change, low, high = 0 - change, 0 - high, 0 - low
         if _text.is_share(self.metric):
             return f"{100 * change:+.2f} points", f"{100 * low:+.2f} to {100 * high:+.2f}"
-        return f"{change:+.4g}", f"{low:+.4g} to {high:+.4g}"
+        return f"{change:+.3g}", f"{low:+.3g} to {high:+.3g}"
 
 
 def _named(checks: Sequence[Check]) -> str:

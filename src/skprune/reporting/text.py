@@ -11,7 +11,9 @@ _TIME_UNITS = (1, "s"), (1e-3, "ms"), (1e-6, "us")
 _SHARES = ("error", "balanced_error", "weighted_error", "changed")
 _LABELS = {"brier": "Brier", "mse": "MSE", "mae": "MAE", "roc_auc": "1 - AUC", "lift": "minus lift"}
 _LABELS |= {"ndcg": "1 - NDCG", "pinball": "pinball loss", "changed": "decisions changed"}
-_LABELS |= {"disorder": "1 - rank correlation"}
+_LABELS |= {"disorder": "1 - rank correlation", "drift": "squared gap"}
+#: The names of the scores that rise as these losses fall.
+SCORES = {"roc_auc": "AUC", "ndcg": "NDCG", "lift": "lift"}
 
 
 def columns(header: Row, rows: Sequence[Row]) -> str:

@@ -38,14 +38,20 @@ def headline(candidates: Candidates, index: int, model: Any) -> str:
     if (nodes := candidates.n_nodes(index)) is not None:
         kept += f", {_part(nodes, all_nodes, 'nodes')}"
     inner, outer = type(Subject(model).wrapped.ensemble).__name__, type(model).__name__
+    if _is_original(candidates, index):
+        kept += ". This is the original: no smaller model did well enough"
     return f"{inner}: {kept}" if inner == outer else f"{inner} in a {outer}: {kept}"
 
 
 def footnote(candidates: Candidates) -> str:
-    if not _shows_search(candidates):
-        return "The held-out loss chose the size, so it is a little optimistic. Use test rows."
-    held = ", and the held-out loss chose the size" if candidates.held_out else ""
-    return f"The search loss is not accuracy{held}. Use test rows."
+    held = candidates.held_out
+    note = "The held-out loss chose the size, so it is a little optimistic."
+    if _shows_search(candidates):
+        chose = ", and the held-out loss chose the size" if held else ""
+        note = f"The search loss is not accuracy{chose}."
+    if held and held.metric in ("drift", "changed"):
+        note += " It measures how far predictions are from the original's."
+    return f"{note} Use test rows."
 
 
 def table(candidates: Candidates, chosen: int, most: int) -> tuple[list[str], list[list[str]]]:
@@ -106,6 +112,10 @@ def trade_off(candidates: Candidates, chosen: int, budget: Budget) -> TradeOff:
 def _shows_search(candidates: Candidates) -> bool:
     """The loss of `compress` on the rows that it fitted would only distract."""
     return candidates.are_subsets or candidates.held_out is None
+
+
+def _is_original(candidates: Candidates, index: int) -> bool:
+    return index == len(candidates.points) - 1 and _ends_with_original(candidates)
 
 
 def _ends_with_original(candidates: Candidates) -> bool:
