@@ -72,7 +72,8 @@ class FrontDisplay(TradeOff):
         losses, margin = held.losses[order], held.margin[order]
         low = np.maximum(losses - margin, 0 if losses.min() >= 0 else -np.inf)
         self.ax_.fill_between(self.costs[order], low, losses + margin, color=BLUE, alpha=0.15, lw=0)
-        self.ax_.axhline(held.original, color=INK, lw=0.8, ls="--")
+        label = "original" if self.original_cost is None else None
+        self.ax_.axhline(held.original, color=INK, lw=0.8, ls="--", label=label)
         if self.original_cost is not None:
             self.ax_.plot(self.original_cost, held.original, "s", color=INK, label="original")
 

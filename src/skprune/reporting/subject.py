@@ -22,7 +22,7 @@ from skprune.data.rows import take_rows
 from skprune.data.target import Target
 from skprune.models import Adapter, PerTarget, Predictor, Unwrapped, adapt, per_target, unwrap
 from skprune.models.base import pickled_size
-from skprune.models.inputs import names_of
+from skprune.models.inputs import names_of, stored_names
 from skprune.models.members import was_trained_on
 from skprune.models.programs.reading import read_program
 from skprune.reporting.measures import Measures
@@ -122,8 +122,8 @@ class Subject:
     def features(self, program: Program | None) -> list[Any]:
         """The columns that its program reads or, if it has none, all: names, or else indices."""
         if program is None:
-            names, used = names_of(self.model), range(getattr(self.model, "n_features_in_", 0))
-            return list(names or used)
+            names = stored_names(self.model) or names_of(self.model)
+            return list(names or range(getattr(self.model, "n_features_in_", 0)))
         return program.needed
 
     def _as_program(self, X: Any) -> dict[str, Any]:

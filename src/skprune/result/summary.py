@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,8 @@ def headline(candidates: Candidates, index: int, model: Any) -> str:
         kept += f", {_part(nodes, all_nodes, 'nodes')}"
     inner, outer = type(Subject(model).wrapped.ensemble).__name__, type(model).__name__
     if _is_original(candidates, index):
-        kept += ". This is the original: no smaller model did well enough"
+        kept = f"{kept}. " * (all_members is not None)
+        kept += "This is the original, as no smaller model did well enough."
     return f"{inner}: {kept}" if inner == outer else f"{inner} in a {outer}: {kept}"
 
 
@@ -58,16 +60,20 @@ def table(candidates: Candidates, chosen: int, most: int) -> tuple[list[str], li
     points, held, front = candidates.points, candidates.held_out, candidates.front
     members, nodes = candidates.original_size
     # The original has a row of its own, so it is not listed again as the last point.
-    shown = _text.spread(len(points) - _ends_with_original(candidates), most, chosen)
+    is_kept = _is_original(candidates, chosen)
+    shown = _text.spread(
+        len(points) - _ends_with_original(candidates), most, *[chosen] * (not is_kept)
+    )
+    last = "original, chosen" if is_kept else "original"
 
     def counts(values: list[Any]) -> list[str]:
         return ["" if value is None else _text.cost_text(value) for value in values]
 
     columns = {
-        "": [*("chosen" if index == chosen else "" for index in shown), "original"],
+        "": [*("chosen" if index == chosen else "" for index in shown), last],
         "members": counts([*(len(points[index].members) for index in shown), members]),
     }
-    if candidates.n_nodes(chosen) is not None:
+    if candidates.n_nodes(0) is not None:
         columns["nodes"] = counts([*map(candidates.n_nodes, shown), nodes])
     columns.setdefault(front.cost, counts([*(points[index].cost for index in shown), None]))
     if _shows_search(candidates):
@@ -83,8 +89,12 @@ def table(candidates: Candidates, chosen: int, most: int) -> tuple[list[str], li
 def trade_off(candidates: Candidates, chosen: int, budget: Budget) -> TradeOff:
     """Against the cost whose limit the chosen model comes nearest, or else the search's own."""
 
+    @cache
     def cost(name: str, index: int) -> float:
-        return budget.cost(name).measure(candidates, index)
+        try:
+            return budget.cost(name).measure(candidates, index)
+        except (TypeError, ValueError):  # an original that is not made of trees
+            return np.inf
 
     limits, front, last = budget.limits, candidates.front, len(candidates.points) - 1
     name = max(limits, key=lambda own: cost(own, chosen) / (limits[own] or 1), default="max_cost")
@@ -93,6 +103,7 @@ def trade_off(candidates: Candidates, chosen: int, budget: Budget) -> TradeOff:
         reach = _BUILT_REACH * (candidates.n_nodes(chosen) or np.inf)
         near = [index for index in shown if (candidates.n_nodes(index) or 0) <= reach]
         shown = [near[place] for place in _text.spread(len(near), _MOST_BUILT, near.index(chosen))]
+    shown = [index for index in shown if np.isfinite(cost(name, index))] or shown
     points = [candidates.points[index] for index in shown]
     costs = np.array([cost(name, index) for index in shown], float)
     label = front.cost if name == "max_cost" else name.removeprefix("max_")
@@ -102,7 +113,7 @@ def trade_off(candidates: Candidates, chosen: int, budget: Budget) -> TradeOff:
         np.array([point.loss for point in points]) if _shows_search(candidates) else None,
         label,
         front.objective,
-        shown.index(chosen),
+        shown.index(chosen) if chosen in shown else None,
         candidates.held_out and candidates.held_out.take(np.array(shown)),
         dict(zip(("members", "nodes"), candidates.original_size, strict=True)).get(label, whole),
         limits.get(name),
