@@ -314,8 +314,8 @@ class Cells:
         )
 
     def _by_hash(self, source: Source, used: set[int]) -> list[str]:
-        columns = enumerate(self.program.columns)
-        every: Any = [own.hashes if own.hashes is not None and j in used else [] for j, own in columns]
+        hashes = enumerate(column.hashes for column in self.program.columns)
+        every: Any = [own if own is not None and j in used else [] for j, own in hashes]
         bounds = narrowest(np.cumsum([0, *map(len, every)]))
         if not bounds[-1]:
             return []
