@@ -185,6 +185,13 @@ def test_an_odd_feature_is_located_unless_the_model_takes_it(run, refusal, cell,
     assert run(line).status == 0
 
 
+def test_a_gap_that_the_model_takes_is_not_blamed_for_an_infinity_beside_it(refusal):
+    rows = pd.read_csv("valid.csv", dtype=str)
+    rows.loc[41, ["mean radius", "mean area"]] = "", "inf"
+    rows.to_csv("valid.csv", index=False)
+    assert "'mean area' is infinite" in refusal(f"{PRUNE} -o small.skops")
+
+
 def test_test_rows_that_only_the_model_refuses_are_found_before_any_work(refusal):
     rows, labels = PARTS["train"]
     encoder = make_column_transformer((OneHotEncoder(), ["extra"]), remainder="passthrough")

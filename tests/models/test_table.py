@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import skprune
+from skprune.io import load_model, save_model
 from skprune.models import Predictor, count_nodes, unwrap
 from tests.models.table_cases import FRESH, QUERIES, ROWS, X
 
@@ -72,6 +73,14 @@ def test_compress(row, name):
     assert says(row, 2) == "as trees" or type(small) is type(model)
     assert type(unwrap(small).ensemble).__module__.partition(".")[0] != "skprune"
     assert_stands_in(small, model)
+
+
+@pytest.mark.parametrize("row", ["Their rankers", "`FixedThreshold", "`TransformedTarget"])
+def test_a_skops_file_needs_no_trust(row, tmp_path):
+    pytest.importorskip("skops")
+    for model, _ in (fitted(row, name) for name in ROWS[row]):
+        save_model(model, tmp_path / "model.skops")
+        assert np.array_equal(load_model(tmp_path / "model.skops").predict(X), model.predict(X))
 
 
 @pytest.mark.parametrize("row", ROWS)

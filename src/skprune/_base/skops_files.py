@@ -10,7 +10,7 @@ from skprune._base.optional import require
 # the file supplies. Each is named in full, because a module that is trusted whole also gives access
 # to all that it imports.
 _BY_MODULE = {
-    "catboost.core": "CatBoost CatBoostClassifier CatBoostRegressor",
+    "catboost.core": "CatBoost CatBoostClassifier CatBoostRanker CatBoostRegressor",
     "collections": "OrderedDict",
     "functools": "partial",  # the function inside is checked like any other
     "imblearn.ensemble._bagging": "BalancedBaggingClassifier",
@@ -22,7 +22,7 @@ _BY_MODULE = {
     "imblearn.pipeline": "Pipeline",
     "imblearn.under_sampling._prototype_selection._random_under_sampler": "RandomUnderSampler",
     "lightgbm.basic": "Booster",
-    "lightgbm.sklearn": "LGBMClassifier LGBMRegressor",
+    "lightgbm.sklearn": "LGBMClassifier LGBMRanker LGBMRegressor",
     "numpy": "dtype",
     "sklearn.calibration": "_CalibratedClassifier _SigmoidCalibration _TemperatureScaling",
     "sklearn.compose._column_transformer": "_RemainderColsList make_column_selector",
@@ -32,15 +32,16 @@ _BY_MODULE = {
     "sklearn.metrics._dist_metrics": "EuclideanDistance64",
     "sklearn.metrics._ranking": "average_precision_score roc_auc_score",
     "sklearn.metrics._regression": "mean_absolute_error mean_squared_error r2_score",
-    "sklearn.metrics._scorer": "_PassthroughScorer _Scorer",
+    "sklearn.metrics._scorer": "_CurveScorer _PassthroughScorer _Scorer",
     "sklearn.model_selection._split": "GroupKFold KFold StratifiedKFold",
     "sklearn.neighbors._kd_tree": "KDTree",
     "sklearn.neural_network._stochastic_optimizers": "AdamOptimizer SGDOptimizer",
     "sklearn.tree._tree": "Tree",
     "sklearn.utils._bunch": "Bunch",
+    "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
     "sklearn.utils.validation": "check_array",
     "xgboost.core": "Booster",
-    "xgboost.sklearn": "XGBClassifier XGBRegressor XGBRFClassifier XGBRFRegressor",
+    "xgboost.sklearn": "XGBClassifier XGBRanker XGBRegressor XGBRFClassifier XGBRFRegressor",
 }
 
 SAFE_TYPES = frozenset(

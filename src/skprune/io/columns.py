@@ -160,14 +160,15 @@ class Columns:
             odd[name] = own[name].notna() & ~own[name].isin([*spellings(own[name], known)])
         for name, wrong in ((name, wrong) for name, wrong in odd.items() if wrong.any()):
             yield int(wrong.argmax()), str(own[name][wrong].iloc[0]), self._holds(name, wrong)
-        for name in (name for name in names if name in wanted.categories or name in texts):
+        floats = [name for name in names if own[name].dtype.kind == "f"]
+        # Infinity comes first: a model that takes gaps may refuse it, in a row that has both.
+        for name in islice((name for name in floats if _is_huge(own[name]).any()), 1):
+            wrong = _is_huge(own[name])
+            yield int(wrong.argmax()), "", f"{self._place(name, wrong)} is infinite or huge"
+        words = [name for name in names if name in wanted.categories or name in texts]
+        for name in [*words, *islice((name for name in floats if own[name].hasnans), 1)]:
             if (wrong := own[name].isna() | own[name].isin(MISSING)).any():
                 yield int(wrong.argmax()), "", f"{self._place(name, wrong)} has no value"
-        floats = [name for name in names if own[name].dtype.kind == "f"]
-        for fault, is_odd in ("has no value", pd.isna), ("is infinite or huge", _is_huge):
-            for name in islice((name for name in floats if is_odd(own[name]).any()), 1):
-                wrong = is_odd(own[name])
-                yield int(wrong.argmax()), "", f"{self._place(name, wrong)} {fault}"
 
     def _feature(self, name: str, wanted: Features) -> pd.Series:
         cells = self.cells(name)

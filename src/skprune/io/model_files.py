@@ -26,8 +26,6 @@ from skprune._base.optional import is_from
 from skprune._base.skops_files import UntrustedModelError, from_skops, to_skops
 from skprune.io._formats import PICKLE_SUFFIXES, format_in, plain_bytes, refusal
 from skprune.io._versions import check_xgboost, other_scikit_learn, release
-from skprune.models import OnnxModel
-from skprune.models.boosters.lightgbm import loadable
 
 _XGBOOST_WRAPPERS = {
     "classifier": "XGBClassifier",
@@ -64,7 +62,7 @@ def load_model(path: str | os.PathLike[str], *, trust: bool = False) -> Any:
         "LightGBM": _load_lightgbm,
         "CatBoost": _load_catboost,
         "CatBoost JSON": partial(_load_catboost, layout="json"),
-        "ONNX": OnnxModel,
+        "ONNX": lambda file: skprune.models.OnnxModel(file),
     }
     if kind == "XGBoost's old binary" and release(_library("xgboost").__version__) < (3, 1):
         kind = "XGBoost"
@@ -180,6 +178,8 @@ def _load_xgboost(file: Path) -> Any:
 
 
 def _load_lightgbm(file: Path) -> Any:
+    from skprune.models.boosters.lightgbm import loadable  # `select` starts without the adapters
+
     text = file.read_text(encoding="utf-8-sig")
     # LightGBM 2.1 has no mark at the end of the trees, but lists the importances after them.
     ended = re.search(r"\n(end of trees|feature importances:)", text)
