@@ -89,9 +89,9 @@ def test_any_family_loss_weights_wrapper_and_file_stay_close_to_the_model(seed, 
 
 def test_labels_out_of_step_with_the_rows_are_refused():
     X, y = classes()
-    model = ensemble.RandomForestClassifier(10, random_state=0).fit(X[OLD], y[OLD])
-    with pytest.raises(ValueError, match="order"):
-        compress(model, X[OLD], np.roll(y[OLD], 1))
+    model = ensemble.RandomForestClassifier(10, random_state=0).fit(X, y)
+    with pytest.raises(ValueError, match="line up"):
+        compress(model, X, np.roll(y, 1))
 
 
 def test_a_part_of_the_training_rows_is_not_taken_for_fresh_ones():

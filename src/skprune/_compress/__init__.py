@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -183,30 +182,22 @@ def _walk(request: Request, path: Path) -> list[Stage]:
 
 
 def _chosen(request: Request, path: Path, stages: list[Stage], must_convert: bool) -> Result:
-    held_out = estimate(path.judge.blank, stages)
-    if must_convert and stages and path.budget.tolerance is None:
-        held_out = _with_best_allowed(held_out)
+    held_out, budget = estimate(path.judge, stages), path.budget
     candidates = _candidates(request, stages, held_out)
-    index = choose(candidates, path.budget)
+    index = choose(candidates, budget)
+    if must_convert and stages and index == len(stages):
+        # The original is no answer to a request for another kind of model.
+        index = max(at for at, own in enumerate(stages) if path.within_limits(own.built))
+        if budget.tolerance is not None or not budget.limits:
+            warnings.warn(
+                "No model of the kind that into= names is within the tolerance, so this is the "
+                "closest. See result.held_out, and check it with result.report.",
+                stacklevel=4,
+            )
     if index < len(stages):
         stages[index] = path.polished(stages[index])
         candidates = _candidates(request, stages, held_out, candidates)
     return Result(candidates, index)
-
-
-def _with_best_allowed(held_out: HeldOut) -> HeldOut:
-    """The original is no answer to a request for another kind of model."""
-    assert held_out.strain is not None
-    excess, strain = held_out.judged[-2], held_out.strain[-2]
-    if excess <= held_out.allowance(None) and strain <= 1:
-        return held_out
-    warnings.warn(
-        "No model of the kind that into= names is within the default tolerance, so this is the "
-        "closest. See result.held_out, and check it with result.report.",
-        stacklevel=6,
-    )
-    default = max(excess, held_out.allowance(None)) / held_out.allowance(1.0)
-    return replace(held_out, default=default * (1 + 1e-9), strain=held_out.strain / max(strain, 1))
 
 
 def _candidates(

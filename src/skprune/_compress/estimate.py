@@ -8,23 +8,23 @@ from sklearn.isotonic import isotonic_regression
 
 from skprune._base.typing import Array
 from skprune._compress import settings
+from skprune._compress.judge import Judge
 from skprune._compress.path import Stage
 from skprune.sizing.held_out import HeldOut
 
 _Z_95 = 1.645
 
 
-def estimate(blank: HeldOut, stages: Sequence[Stage]) -> HeldOut:
+def estimate(judge: Judge, stages: Sequence[Stage]) -> HeldOut:
     """For the stages, and then for the original."""
+    blank = judge.blank
     if not stages:
         return replace(blank, excess=np.zeros(1), margin=np.zeros(1))
     nodes = np.array([stage.student.n_nodes for stage in stages])
     scores = np.nan_to_num([stage.score for stage in stages], nan=1e9, posinf=1e9).T
     excess, error, regret = (_smoothed(scores[row], nodes) for row in (0, 1, 3))
     error = error.clip(0)
-    # The margin is capped, so that few rows do not rule out every size.
-    doubt = np.minimum(error, max(blank.allowance(None), -excess.min()))
-    cautious = _falling(excess + settings.CAUTION * doubt)
+    cautious = _falling(judge.cautious(excess, error))
     strain = np.maximum(_falling(scores[2].clip(max=10)), [stage.strain for stage in stages])
     held_out = replace(
         blank,

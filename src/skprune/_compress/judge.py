@@ -55,6 +55,7 @@ class Judge:
         """`given` are the caller's rows. `objective` is theirs, or the model's own loss."""
         self.original, self.weights = rows.X, rows.weights
         self._classifies = rows.classes is not None
+        self._by_twins = trials.noise is not None and trials.folds[0].split is not None
         self._y = rows.y if trials.labelled else None
         self._threshold, self._guards = threshold, None
         if rows.X.ndim == 1 or self._classifies:
@@ -106,6 +107,17 @@ class Judge:
             return Score(*self._mean_and_error(rises), strained, self._mean(rises))
         changed = decided.argmax(axis=1) != self._decided.argmax(axis=1)
         return Score(*self._mean_and_error(changed), strained, self._mean(rises))
+
+    def cautious(self, excess: Array, error: Array) -> Array:
+        """What is held against the tolerance, for students of rising size.
+
+        A twin has fewer rows than the model, and suffers more from that than a small student
+        does. So a part of the students' lead over a twin is not counted.
+        """
+        lead = max(-excess.min(), 0)
+        # The margin is capped, so that few rows do not rule out every size.
+        margin = settings.CAUTION * np.minimum(error, max(self.blank.allowance(None), lead))
+        return excess + np.maximum(margin, self._by_twins * settings.LEAD_DOUBTED * lead)
 
     def _rises(self, output: Array) -> Array:
         """Each row's loss above the model's."""

@@ -91,10 +91,10 @@ class Path:
             gain = min(regrets[:-_STALLED], default=np.inf) - min(regrets[-_STALLED:])
             return gain < usual / 10 and scores[-1].strain <= 1
         allowed = np.inf if tolerance is None else blank.allowance(tolerance)
-        return len(scores) > 1 and all(
-            own.regret <= min(allowed, usual) / 2 and own.excess <= allowed and own.strain <= 1
-            for own in scores[-2:]
-        )
+        excess, error, strain, regret = np.array(scores).T
+        within = self.judge.cautious(excess, error) <= allowed
+        good = within & (regret <= min(allowed, usual) / 2) & (strain <= 1)
+        return len(scores) > 1 and bool(good[-2:].all())
 
     def narrow(self, prices: Prices) -> None:
         """From here on, each student keeps to the columns that serve it best for their price."""

@@ -36,6 +36,8 @@ BRIER_SHARE, ERROR_PER_BRIER = 0.7, 0.75
 SMOOTHING = 1.4
 #: The part of its standard error by which a size must clear the tolerance.
 CAUTION = 0.7
+#: Or the part of the largest student's lead over a twin, if that is more.
+LEAD_DOUBTED = 0.75
 #: The share of the model's variance that a result may miss, beyond what its teacher does.
 MOST_DEPARTURE = 0.15
 

@@ -88,7 +88,7 @@ class Student:
         nodes, value = np.zeros(3, NODE), np.zeros((3, lesson.truth.shape[1]), np.float32)
         nodes["left"][0], nodes["cut"][0] = 1, -1 if lesson.bins.categorical[0] else 1
         nodes["sides"][0, 1] = value[1, 0] = 1
-        tree = Tree(nodes, value, np.empty(0), np.empty(0))
+        tree = Tree(nodes, value, np.empty(0), np.ones(len(lesson.columns), bool))
         return cls(value[0], [replace(tree, leaves=tree.route(lesson.columns))])
 
     @property
