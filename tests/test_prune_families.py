@@ -183,3 +183,10 @@ def test_a_pipeline_that_makes_sparse_rows_is_measured_on_its_raw_ones():
     result = prune(model, table[HELD], max_flash=5000)
     assert not result.sparse
     assert result.flash_bytes <= 5000
+
+
+def test_one_member_on_its_training_rows_has_no_spread_to_measure():
+    model = ensemble.RandomForestRegressor(1, random_state=0).fit(X[TRAIN], VALUES[TRAIN])
+    result = prune(model, X[TRAIN], VALUES[TRAIN])
+    assert_allclose(result.model.predict(X[TEST]), model.predict(X[TEST]))
+    assert np.isfinite(result.held_out.losses).all()

@@ -247,10 +247,8 @@ def _on_made_up_rows(
     pool = held(adapter.read(X), adapter.n_jobs)
     made_up = Data(X, None, data.classes, None, None, data.scales)
     target, level, objective = _decisions(pool, made_up), None, Drift()
-    if overlap.out_of_bag is not None:
-        goal = replace(goal, pool=replace(goal.pool, out_of_bag=overlap.out_of_bag))
-        real = goal.take(thinned(goal.pool, np.flatnonzero(goal.target.weights)))
-        spread, weights = Spread.of(real.pool, real.target), real.target.weights
+    if (missed := _missed_rows(goal, overlap)) is not None:
+        spread, weights = missed
         variance = float(np.ma.average(spread.variance, weights=weights))
         if goal.labelled:
             level = float(np.ma.average(spread.loss, weights=weights)) + variance / pool.n_members
@@ -263,6 +261,16 @@ def _on_made_up_rows(
             target = replace(made_up, sample_weight=weights).as_target(target.values)
     origins = first.repeat(adapter.n_targets)
     return Goal(pool, target, origins, objective, None, True, goal.labelled, level, goal.variance)
+
+
+def _missed_rows(goal: Goal, overlap: Overlap) -> tuple[Spread, Array] | None:
+    """How members differ out of bag, and the rows' weights; or None if no two missed one row."""
+    if overlap.out_of_bag is None:
+        return None
+    goal = replace(goal, pool=replace(goal.pool, out_of_bag=overlap.out_of_bag))
+    real = goal.take(thinned(goal.pool, np.flatnonzero(goal.target.weights)))
+    spread = Spread.of(real.pool, real.target)
+    return (spread, real.target.weights) if spread.variance.count() else None
 
 
 def _weights_for_mean(values: Array, mean: float) -> Array:
