@@ -132,4 +132,5 @@ if __name__ == "__main__":
                 full = fitted(Path(sys.argv[1]) / name, train)
                 full = full.clone(f"{folder}/full", return_clone=True)
                 found.append({"set": name} | trials[verb](full, train, test))
+                print(found[-1], file=sys.stderr)
         show(found)

@@ -71,6 +71,7 @@ def test_a_latency_limit_gives_a_native_predictor_in_a_new_folder(stacked):
     assert result.point.cost <= limit
     assert Path(small.path).parent == Path(stacked.path).parent
     assert small.decision_threshold == 0.3
+    assert set(result.features) == set(test) - {"label"}
     np.testing.assert_allclose(small.predict_proba(test), mixed(stacked, result, test), atol=1e-6)
     kept = {result.member_names[member] for member in result.members}
     assert set(small.model_names()) == {*kept, small.model_best}

@@ -75,6 +75,10 @@ class StackResult(Result):
         )
 
     @property
+    def features(self) -> list[Any]:
+        return list(self.model.feature_metadata_in.get_features())
+
+    @property
     def member_names(self) -> list[str]:
         return self.candidates.names
 
