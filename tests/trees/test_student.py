@@ -15,6 +15,7 @@ from skprune.trees.student.moves import move
 from skprune.trees.student.refit import Steps
 from skprune.trees.student.search import Search
 from skprune.trees.student.slopes import fill_slopes, sample
+from skprune.trees.student.thinning import by_output, thinned
 
 LOSSES = Loss(SQUARED), Loss(SQUARED, 2), Loss(POISSON), Loss(LOGISTIC), Loss(MULTINOMIAL, 10)
 every_loss = pytest.mark.parametrize("loss", LOSSES, ids=lambda own: f"{own.kind}x{own.n_outputs}")
@@ -168,3 +169,15 @@ def test_more_nodes_fit_better(loss):
     lesson, _ = lesson_for(loss)
     losses = [fitted(lesson, n_nodes).loss(lesson) for n_nodes in (3, 15, 90)]
     assert losses == sorted(losses, reverse=True)
+
+
+def test_each_class_keeps_few_splits_and_is_written_as_fitted():
+    lesson, X = lesson_for(LOSSES[-1])
+    student = fitted(lesson, 90)
+    thin = thinned(student, lesson)
+    trees = by_output(thin.as_trees(lesson))
+    assert trees.n_nodes < 0.4 * 10 * student.n_nodes
+    assert thin.loss(lesson) < fitted(lesson, trees.n_nodes // 10).loss(lesson)
+    np.testing.assert_allclose(
+        trees.raw(trees.apply(X)), thin.scores(lesson.columns)[:, :10], atol=1e-4
+    )

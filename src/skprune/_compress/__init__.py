@@ -197,7 +197,7 @@ def _chosen(request: Request, path: Path, stages: list[Stage], must_convert: boo
     if index < len(stages):
         stages[index] = path.polished(stages[index])
         candidates = _candidates(request, stages, held_out, candidates)
-    return Result(candidates, index)
+    return Result(candidates, index, budget=budget)
 
 
 def _candidates(

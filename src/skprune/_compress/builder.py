@@ -16,6 +16,7 @@ from skprune.models import Predictor, count_nodes
 from skprune.sizing.budget import Budget
 from skprune.trees.student.lanes import padded
 from skprune.trees.student.model import Lesson, Student
+from skprune.trees.student.thinning import by_output, copies_kept
 
 _PRECISION = 2e-3
 
@@ -59,7 +60,11 @@ class Builder:
 
     def student_nodes(self, n_nodes: float) -> float:
         """The size of the student that is written as about this many nodes."""
-        return n_nodes if self.table.writer.wide_leaves else n_nodes / self.scale.loss.n_outputs
+        return (
+            n_nodes
+            if self.table.writer.wide_leaves
+            else n_nodes / copies_kept(self.scale.loss.n_outputs)
+        )
 
     def smallest(self) -> Built:
         """A model of one split, which shows the least that a limit can be."""
@@ -70,7 +75,9 @@ class Builder:
 
     def build(self, student: Student, lesson: Lesson, loss: float = np.nan) -> Built:
         source = self.table.source
-        core = self.table.writer.write(self.scale.in_units(student.as_trees(lesson)))
+        writer, trees = self.table.writer, self.scale.in_units(student.as_trees(lesson))
+        thins = trees.link == "softmax" and not writer.wide_leaves
+        core = writer.write(by_output(trees) if thins else trees)
         wanted = self.scale.output(student.scores(self.table.columns(self.inputs)))
         found = Predictor(core).output(self.inputs)
         if not _close(found, wanted, self.scale):

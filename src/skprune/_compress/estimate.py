@@ -24,7 +24,8 @@ def estimate(judge: Judge, stages: Sequence[Stage]) -> HeldOut:
     scores = np.nan_to_num([stage.score for stage in stages], nan=1e9, posinf=1e9).T
     excess, error, regret = (_smoothed(scores[row], nodes) for row in (0, 1, 3))
     error = error.clip(0)
-    cautious = _falling(judge.cautious(excess, error))
+    cautious = judge.cautious(excess, error)
+    cautious = np.maximum(_falling(cautious), cautious - error / 2)  # unless the rise is clear
     strain = np.maximum(_falling(scores[2].clip(max=10)), [stage.strain for stage in stages])
     held_out = replace(
         blank,

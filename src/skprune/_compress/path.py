@@ -163,8 +163,17 @@ class Path:
 
     def _score(self) -> Score:
         trials = self.courses.trials
-        pairs = zip(trials or [self.courses.main], self.students[bool(trials) :], strict=True)
-        scores = np.vstack([student.scores(course.held) for course, student in pairs])
+        courses = [self.courses.main, *trials]
+
+        def held_scores(at: int) -> Array:
+            search, student = self.searches[at], self.students[at]
+            return (search.finished(student, False) if search.thins else student).scores(
+                courses[at].held
+            )
+
+        scores = np.vstack(
+            list(thread_map(held_scores, range(bool(trials), len(courses)), self.n_jobs))
+        )
         slope, shift, _ = self._alignment(scores, self.courses.judged)
         return self.judge.score(self.builder.scale.output(slope * scores + shift))
 

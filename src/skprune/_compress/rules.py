@@ -10,7 +10,7 @@ from skprune._compress.scale import Scale
 from skprune._compress.source import Source
 from skprune._compress.table import Table
 from skprune.data.dataset import Data
-from skprune.losses.smooth import SQUARED
+from skprune.losses.smooth import MULTINOMIAL, SQUARED
 from skprune.trees.student.backfit import Constraints
 from skprune.trees.student.search import Search
 
@@ -34,7 +34,8 @@ def search_for(
         most_trees = min(most_trees, max(source.adapter.n_members, len(groups)))
     odds = groups @ table.importance
     constraints = Constraints(monotone, _floor(course, scale, data))
-    return Search(course.lesson, constraints, most_trees, groups, odds / odds.sum(), rng)
+    thins = scale.loss.kind == MULTINOMIAL and not (table.writer.wide_leaves or constraints.bind)
+    return Search(course.lesson, constraints, most_trees, groups, odds / odds.sum(), rng, thins)
 
 
 def check_constraints(source: Source, table: Table, into: str | None) -> None:

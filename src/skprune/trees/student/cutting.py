@@ -13,31 +13,39 @@ _HALVINGS = 24
 
 def cut(student: Student, worth: Array, most_nodes: int, most_trees: int) -> Student:
     """The part that keeps the most worth within the limits, or else the best single split."""
-    left, roots, sizes = student.left, student.bounds[:-1], np.diff(student.bounds)
-    # The tilt parts equal splits, which would otherwise all go at the same price.
-    worth = np.maximum(worth, 1e-9 * worth.max() + 1e-30) * np.linspace(1, 0.999, len(worth))
+    roots, sizes = student.bounds[:-1], np.diff(student.bounds)
     ranked = np.argsort(-np.add.reduceat(worth, roots), kind="stable")
-    worth = worth * np.repeat(np.isin(np.arange(len(roots)), ranked[:most_trees]), sizes)
+    allowed = np.repeat(np.isin(np.arange(len(roots)), ranked[:most_trees]), sizes)
+    splits = best_splits(student.left, roots, worth, most_nodes, allowed)
+    trees = zip(student.trees, roots, strict=True)
+    return Student(student.offset, [_cut_back(t, splits[at:]) for t, at in trees if splits[at]])
+
+
+def best_splits(
+    left: Array, roots: Array, worth: Array, most_nodes: int, allowed: Array | bool = True
+) -> Array:
+    """A mask of the splits to keep. It holds the parent of each."""
+    # The tilt parts equal splits, which would otherwise all go at the same price.
+    tilt = np.linspace(1, 0.999, len(worth))
+    worth = np.maximum(worth, 1e-9 * worth.max() + 1e-30) * tilt * allowed
     net, size = np.zeros(len(left)), np.zeros(len(left), np.int64)
 
     def kept(log_price: float) -> Array:
         _net_worth(left, worth, np.exp(log_price), net, size)
-        return net[roots] > _TREE_PRICE * np.exp(log_price)
+        return roots[net[roots] > _TREE_PRICE * np.exp(log_price)]
 
     low, high = np.log(worth.max()) - 14, np.log(worth.sum())
     for _ in range(_HALVINGS):
         middle = (low + high) / 2
-        low, high = (
-            (middle, high) if size[roots[kept(middle)]].sum() > most_nodes else (low, middle)
-        )
-    alive = kept(high)
-    if not alive.any():
-        alive[worth[roots].argmax()], net[:] = True, 0
-        net[roots] = 1
-    return Student(
-        student.offset,
-        [_cut_back(student.trees[i], net[roots[i] :] > 0) for i in np.flatnonzero(alive)],
-    )
+        low, high = (middle, high) if size[kept(middle)].sum() > most_nodes else (low, middle)
+    splits, level = np.zeros(len(left), bool), kept(high)
+    if not len(level):
+        splits[roots[worth[roots].argmax()]] = True
+    while len(level):
+        splits[level] = True
+        children = np.append(left[level], left[level] + 1)
+        level = children[net[children] > 0]
+    return splits
 
 
 def without_dead_ends(student: Student) -> Student:

@@ -54,19 +54,29 @@ class Steps:
     @property
     def student(self) -> Student:
         """With a value at every split, for when it is cut."""
-        steps = self._steps.copy()
-        steps[-1] = 0
+        return self.with_only(np.ones((1, 1), bool))
+
+    def with_only(self, kept: Array) -> Student:
+        """The student with no steps but those `kept`, a mask of shape (nodes, width)."""
+        steps = np.zeros_like(self._steps)
+        steps[:-1] = self._steps[:-1] * kept
         return self._student.with_values(self._steps[-1].copy(), self._values(steps))
 
     @property
     def worth(self) -> Array:
         """For each node, about how much the loss would rise without its split."""
-        worth = np.einsum("ij,ij,ij->i", self._steps, self._steps, self._diagonal)[:-1] / 2
-        return worth.astype(np.float64)
+        return np.einsum("ij->i", self.worth_by_output)
 
-    def refit(self) -> None:
-        """Go along Newton's direction, as far as the penalised loss falls."""
-        lesson, change = self._lesson, self._newton_direction()
+    @property
+    def worth_by_output(self) -> Array:
+        return (self._steps**2 * self._diagonal)[:-1].astype(np.float64) / 2
+
+    def refit(self, free: Array | None = None) -> None:
+        """Go along Newton's direction in the `free` steps, as far as the penalised loss falls."""
+        lesson, change = self._lesson, self._newton_direction(free)
+        if lesson.loss.kind == MULTINOMIAL:  # nothing holds what all the scores share
+            offsets = change[-1, : lesson.loss.n_outputs]
+            offsets -= offsets.mean()
         table, moved = self._values(change), np.zeros_like(self._scores)
         for tree, root in zip(self._student.trees, self._roots, strict=True):
             combine(moved, tree.leaves, table[root:], False)
@@ -82,9 +92,11 @@ class Steps:
         before, lengths = objective(0), [0.5**halvings for halvings in range(_HALVINGS)]
         self._steps += change * next((own for own in lengths if objective(own) < before), 0)
 
-    def _newton_direction(self) -> Array:
+    def _newton_direction(self, free: Array | None) -> Array:
         """By conjugate gradients."""
         curve, scale = self._hessian(), 1 / (self._diagonal + np.float32(1e-12))
+        if free is not None:
+            scale[:-1] *= free
         residual = -self._transposed(self._gradient) - self._ridge * self._steps
         change, way = np.zeros_like(residual), scale * residual
         norm = _dot(residual, way)

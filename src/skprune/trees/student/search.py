@@ -15,6 +15,7 @@ from skprune.trees.student.growth import grow
 from skprune.trees.student.model import NODE, Lesson, Student, Tree
 from skprune.trees.student.moves import move
 from skprune.trees.student.refit import Steps
+from skprune.trees.student.thinning import thinned
 
 # Each cycle grows this share of the nodes over, so that new splits compete with old ones.
 SURPLUS = 0.2
@@ -36,6 +37,8 @@ class Search:
         The features of one tree all come from one group.
     odds : array of shape (groups,)
         The chance that a new tree takes each group.
+    thins : bool
+        Whether it will be written with a tree for each of several outputs.
     usable : bool array of shape (features,)
     """
 
@@ -45,6 +48,7 @@ class Search:
     groups: Array
     odds: Array
     rng: np.random.Generator
+    thins: bool = False
     usable: Array = field(init=False)
 
     def __post_init__(self) -> None:
@@ -74,6 +78,8 @@ class Search:
     def finished(self, student: Student, on_grid: bool) -> Student:
         """With its last refit. Leaves `on_grid` take one byte each in an export."""
         student = self._refitted(student).student
+        if self.thins:
+            return thinned(student, self.lesson)
         constraints = self.constraints
         if on_grid:
             leaves = [tree.value[tree.nodes["left"] == 0] for tree in student.trees]
