@@ -153,6 +153,7 @@ def test_training_rows_are_never_taken_for_fresh_ones(run):
             prune(run.model, X, y, **options)
     else:
         # On its own rows a grown tree has a Brier score near 0.13, and out of bag near 0.35.
+        options["objective"] = "brier" if hasattr(run.model, "classes_") else "mse"
         fresh = prune(run.model, *run.held, **options).point.loss
         assert prune(run.model, X, y, **options).point.loss == pytest.approx(fresh, rel=0.3)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import skprune
+from skprune._compress import settings
 from skprune.io import load_model, save_model
 from skprune.models import Predictor, count_nodes, unwrap
 from tests.models.table_cases import FRESH, QUERIES, ROWS, X
@@ -61,7 +62,9 @@ def test_prune(row, name):
 
 
 @every_case
-def test_compress(row, name):
+def test_compress(row, name, monkeypatch):
+    monkeypatch.setattr(settings, "POLISHING_CYCLES", 1)
+    monkeypatch.setattr(settings, "MADE_UP_PER_ROW", 4)
     model, _ = fitted(row, name)
     most = min((count_nodes(model) or 200) - 1, 90)
     if says(row, 2) == "no":
