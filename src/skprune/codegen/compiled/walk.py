@@ -1,7 +1,7 @@
 """Route by walking: the work follows the depth of the trees, so it suits very large ones.
 
-Many walks take one step each in turn, and finished ones drop out of the list. No branch depends
-on a cell, and the waits for memory overlap.
+Eight walks take one step each in turn, until all have reached a leaf. No branch depends on a cell,
+and the waits for memory overlap.
 """
 
 from __future__ import annotations
@@ -16,6 +16,8 @@ from skprune.codegen.compiled.splits import Splits
 from skprune.codegen.compiled.stages import Grid, Memory, Pointer, Stage, indices, table, unpack
 
 _CACHED_BYTES = 2**20
+#: As many as registers hold. Those past the end of a block stay within its spare line.
+_WALKS = 8
 
 
 def cost(splits: Splits) -> float:
@@ -36,7 +38,6 @@ class _Walk(NamedTuple):
     n_trees: int
     leaves: Pointer
     stride: int
-    walks: Pointer  #: The rows, or the trees, that have not yet reached a leaf.
 
 
 class Walk:
@@ -50,19 +51,20 @@ class Walk:
         links = indices(splits.column * cells.stride, kind, *children)
         thresholds = table(np.where(on_codes, np.nan, splits.threshold), splits.dtype)
         self._tables = cells.cells, links, thresholds, table(trees.category_sets, np.uint8), n_codes
-        self._roots = indices(link[trees.bounds[:-1]])
+        self._roots = indices(np.pad(link[trees.bounds[:-1]], (0, _WALKS), constant_values=-1))
         self.leaves = memory.grid(np.int32, most_trees)
-        self._walks = memory.buffer(np.int32, max(memory.n_rows, most_trees))
         self._function = _walk_trees if memory.n_rows == 1 else _walk_rows
         self.stages: list[Stage] = []
 
     def route(self, start: int, end: int) -> Stage:
         roots = self._roots[start:], end - start
-        return Stage(self._function, _Walk(*self._tables, *roots, *self.leaves, self._walks))
+        return Stage(self._function, _Walk(*self._tables, *roots, *self.leaves))
 
 
 @helper
-def _child(t: Any, split: int, row: int) -> int:
+def _step(t: Any, node: int, row: int) -> int:
+    """The child that a row goes to. A leaf stays as it is."""
+    split = max(node, 0)
     own = shifted(t.links, 4 * split)
     x, threshold = t.cells[own[0] + row], t.thresholds[split]
     side = int64(x > threshold)
@@ -71,43 +73,33 @@ def _child(t: Any, split: int, row: int) -> int:
             side = own[1] & 1
         else:
             side = 1 - t.sets[(own[1] >> 1) + int(x)] if 0 <= x < t.n_codes else 1
-    return own[2 + side]
+    child = int64(own[2 + side])
+    return node if node < 0 else child
+
+
+@helper
+def _descend(t: Any, roots: Any, row: int, leaves: Any, by_rows: int) -> None:
+    """Eight rows through one tree if `by_rows` is 1, and one row through eight trees if it is 0."""
+    k = 1 - by_rows
+    a, b, c, d = int64(roots[0]), int64(roots[k]), int64(roots[2 * k]), int64(roots[3 * k])
+    e, f, g, h = int64(roots[4 * k]), int64(roots[5 * k]), int64(roots[6 * k]), int64(roots[7 * k])
+    while a & b & c & d & e & f & g & h >= 0:
+        a, b = _step(t, a, row), _step(t, b, row + by_rows)
+        c, d = _step(t, c, row + 2 * by_rows), _step(t, d, row + 3 * by_rows)
+        e, f = _step(t, e, row + 4 * by_rows), _step(t, f, row + 5 * by_rows)
+        g, h = _step(t, g, row + 6 * by_rows), _step(t, h, row + 7 * by_rows)
+    for i, leaf in enumerate((a, b, c, d, e, f, g, h)):
+        leaves[i] = ~leaf
 
 
 def _walk_rows(packed: Any, memory: Any, n_rows: int) -> None:
-    """A block's rows, through one tree at a time."""
     t = unpack(packed, memory)
     for tree in range(t.n_trees):
-        leaves, root = shifted(t.leaves, tree * t.stride), t.roots[tree]
-        for row in range(n_rows):
-            leaves[row], t.walks[row] = root, row
-        n_walks = n_rows if root >= 0 else 0
-        while n_walks > 0:
-            kept = 0
-            for i in range(n_walks):
-                own = t.walks[i]
-                child = _child(t, leaves[own], own)
-                leaves[own], t.walks[kept] = child, own
-                kept += child >= 0
-            n_walks = kept
-        for row in range(n_rows):
-            leaves[row] = ~leaves[row]
+        for row in range(0, n_rows, _WALKS):
+            _descend(t, shifted(t.roots, tree), row, shifted(t.leaves, tree * t.stride + row), 1)
 
 
 def _walk_trees(packed: Any, memory: Any, n_rows: int) -> None:
-    """One row, through all the trees at once."""
     t = unpack(packed, memory)
-    n_walks = 0
-    for tree in range(t.n_trees):
-        t.leaves[tree], t.walks[n_walks] = t.roots[tree], tree
-        n_walks += t.roots[tree] >= 0
-    while n_walks > 0:
-        kept = 0
-        for i in range(n_walks):
-            own = t.walks[i]
-            child = _child(t, t.leaves[own], 0)
-            t.leaves[own], t.walks[kept] = child, own
-            kept += child >= 0
-        n_walks = kept
-    for tree in range(t.n_trees):
-        t.leaves[tree] = ~t.leaves[tree]
+    for tree in range(0, t.n_trees, _WALKS):
+        _descend(t, shifted(t.roots, tree), int64(0), shifted(t.leaves, tree), 0)
