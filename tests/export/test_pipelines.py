@@ -20,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import skprune
+from skprune.codegen.c import flash_bytes
 from skprune.codegen.c.hashing import HASH
 from skprune.codegen.c.header import Header
 from skprune.models import Predictor, adapt
@@ -179,6 +180,15 @@ def test_words_of_every_length_hash_as_in_catboost(tmp_path):
     assert list(map(int, run_program(tmp_path, source.replace("@", "")).split())) == expected
 
 
+def test_a_header_stores_only_the_words_that_matter(tmp_path):
+    towns = pd.DataFrame({"town": [f"town number {i % 300}" for i in range(600)]})
+    y = towns["town"].isin(["town number 7", "town number 250"])
+    tree = DecisionTreeClassifier(max_depth=2)
+    model = make_pipeline(pre.OneHotEncoder(handle_unknown="ignore"), tree).fit(towns, y)
+    assert_exports(model, pd.concat([towns, pd.DataFrame({"town": ["new"]})]), tmp_path)
+    assert flash_bytes(read_program(model, "float32")) < 1500
+
+
 def test_text_models_take_an_input_for_each_column_that_is_not_dropped(tmp_path):
     steps = make_column_transformer((pre.OneHotEncoder(), TEXT), ("passthrough", ["value"]))
     model = make_pipeline(steps.set_params(sparse_threshold=0), forest()).fit(
@@ -318,4 +328,5 @@ def test_many_classes_store_each_shape_once_in_a_byte_a_value(kind):
     small = skprune.compress(model.fit(X, y), X, y, max_nodes=150, random_state=0).model
     (part,) = read_program(small, "float32").parts
     assert part.trees.value.shape[1] == 3
-    assert Header(read_program(small, "float32"), np.dtype("f4")).leaves[0].values.itemsize == 1
+    values = Header(read_program(small, "float32"), np.dtype("f4")).leaves[0].values
+    assert values.shape[1] * int(values.max()).bit_length() <= 3 * 8

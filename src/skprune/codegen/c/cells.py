@@ -76,12 +76,13 @@ static inline void @cells(const $input *row, $key *cells) {
 """
 
 _CODE = """\
-/* The code of a word in a text column. NULL and "" are gaps. */
+/* The code of a word in a text column. NULL and "" are gaps. Words that the model treats as it does
+   an unseen one are not stored, and share its code. */
 static inline $input @category(int column, const char *word) {
     size_t low, high, unseen;
     if (!word || column < 0 || column >= @N_FEATURES) return $gap;
     $by_hash
-    low = $first, high = $last, unseen = high - low;
+    low = $first, high = $last, unseen = $unseen;
     while (low < high) {
         size_t middle = (low + high) / 2, at = $start;
         const unsigned char *next = (const unsigned char *)word;
@@ -288,13 +289,15 @@ class Cells:
     def write_words(self, source: Source) -> None:
         """``@category``, which searches each column's words in the order of their bytes."""
         words: list[bytes] = []
-        codes, ends = [], [0]
+        codes, ends, unseen = [], [0], np.zeros(self.program.n_features, int)
         used = set(self.program.features.tolist())
         for index, column in enumerate(self.program.columns):
             if column.categories is not None and column.hashes is None and index in used:
-                own = [c_bytes(word, "category") for word in column.categories]
-                codes += sorted(range(len(own)), key=own.__getitem__)
+                kept = np.flatnonzero(self._told_from_unseen(index) | (column.categories == ""))
+                own = {c_bytes(column.categories[code], "category"): code for code in kept}
+                codes += map(own.__getitem__, sorted(own))
                 words += sorted(own)
+                unseen[index] = len(column.categories)
             ends.append(len(words))
         if self.dtype.kind == "i" and max(self.program.parts[0].trees.n_categories) >= -self.gap:
             raise ValueError(f"A column has too many categories for {self.dtype}. Use int32.")
@@ -307,11 +310,27 @@ class Cells:
             by_hash=self._by_hash(source, used),
             first=source.read("@words_of", narrowest(bounds), "column"),
             last=source.read("@words_of", narrowest(bounds), "column + 1"),
+            unseen=source.read("@n_words", narrowest(unseen), "column"),
             start=source.read("@word_starts", narrowest(starts[:-1]), "middle"),
             letter=source.read("@letters", letters, "at"),
             code=source.read("@codes", narrowest(np.array(codes, int)), "middle"),
             **self.names,
         )
+
+    def _told_from_unseen(self, column: int) -> Array:
+        """For each word of a text column, whether anything treats it unlike an unseen one."""
+        program = self.program
+        codes = np.arange(len(program.columns[column].categories) + 1)  # type: ignore[arg-type]
+        terms = [term for own in program.derived for term in getattr(own, "terms", [own])]
+        outcomes = [term.values[codes] for term in terms if term.column == column]
+        for part in program.parts:
+            trees = part.trees
+            on_it = (trees.left >= 0) & (trees.feature == column)
+            sets = trees.category_set[on_it]
+            outcomes += [codes > own for own in np.unique(trees.threshold[on_it][sets < 0])]
+            outcomes += list(trees.category_sets[np.unique(sets[sets >= 0]), : len(codes)])
+            outcomes += [codes] * (column in part.sloped)
+        return np.any([own[:-1] != own[-1] for own in outcomes], axis=0)
 
     def _by_hash(self, source: Source, used: set[int]) -> list[str]:
         hashes = enumerate(column.hashes for column in self.program.columns)
