@@ -37,7 +37,9 @@ def assert_same(fast, model, rows, own_rows=None):
         np.testing.assert_allclose(predicted, expected, 1e-5, 1e-6 * np.abs(expected).max())
     if own.has_probabilities:
         np.testing.assert_array_equal(fast.classes_, own.classes)
-        np.testing.assert_allclose(fast.predict_proba(rows), outputs, 0, 1e-5)
+        # `outputs` add up to 1, which the probabilities of one class against the rest need not.
+        expected = model.predict_proba(asked) if hasattr(model, "predict_proba") else outputs
+        np.testing.assert_allclose(fast.predict_proba(rows), expected, 0, 1e-5)
     if hasattr(model, "decision_function"):
         expected = model.decision_function(asked)
         np.testing.assert_allclose(fast.decision_function(rows), expected, 1e-5, 1e-5)

@@ -17,6 +17,8 @@ from skprune.sizing.held_out import HeldOut
 _COST_LABELS = {"latency": "seconds a row", "flash": "bytes of flash", "bytes": "bytes pickled"}
 # Costs that span more than these ratios go on a logarithmic axis, and then get fewer ticks.
 _LINEAR_SPAN, _FINE_SPAN = 12, 250
+#: The axis of loss ends at this many times the chosen model's, or the original's.
+_LOSS_SPAN = 4
 
 
 class FrontDisplay(TradeOff):
@@ -72,6 +74,10 @@ class FrontDisplay(TradeOff):
         losses, margin = held.losses[order], held.margin[order]
         low = np.maximum(losses - margin, 0 if losses.min() >= 0 else -np.inf)
         self.ax_.fill_between(self.costs[order], low, losses + margin, color=BLUE, alpha=0.15, lw=0)
+        # The smallest sizes can be so poor that they would flatten all the others.
+        near = 0 if self.chosen is None else max(held.losses[self.chosen], held.original)
+        if 0 < _LOSS_SPAN * near < losses.max() and low.min() >= 0:
+            self.ax_.set_ylim(0, _LOSS_SPAN * near)
         label = "original" if self.original_cost is None else None
         self.ax_.axhline(held.original, color=INK, lw=0.8, ls="--", label=label)
         if self.original_cost is not None:

@@ -27,7 +27,7 @@ h2 { font-size: 1.15rem; margin-top: 2.2rem; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
 th, td { padding: .3rem .8rem; border-bottom: 1px solid #dde2e8; text-align: right; }
 thead th { border-bottom-color: #1c2430; }
-td { white-space: nowrap; }
+td:not(:last-child) { white-space: nowrap; }
 tbody th { font-weight: normal; }
 tr > :first-child { padding-left: 0; }
 figure { margin: 1rem 0; }

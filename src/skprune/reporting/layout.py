@@ -108,9 +108,13 @@ def _check_notes(report: Any, most: int) -> list[str]:
     notes = [f"{left_out:,} more are in report.checks."] if left_out > 0 else []
     guessed = report.rows == "unlabelled" and report.classes is not None
     doubted = any(check.kept is None for check in report.checks)
+    if report.classes and any(check.kind == "threshold" for check in report.checks):
+        notes.append(f"The thresholds are on the probability of the class {report.classes[-1]}.")
     return notes + [_UNCLEAR] * doubted + [_NO_LABELS] * guessed
 
 
 def _confusion(title: str, counts: list[list[float]], classes: list[Any]) -> Html:
-    rows = ([label, *map(_text.cost_text, row)] for label, row in zip(classes, counts, strict=True))
+    rows = [[label, *map(_text.cost_text, row)] for label, row in zip(classes, counts, strict=True)]
+    for own, row in enumerate(rows, 1):
+        row[own] = element("strong", row[own])
     return table([title, *classes], rows)

@@ -33,6 +33,8 @@ _SIZES = (
     ("compiled_seconds", "all rows, compiled", _TIME, "faster", "slower"),
 )
 _MOST_NAMED = 3
+#: Losses in the target's units, whose changes say little by themselves.
+_IN_UNITS = "mse", "mae", "pinball"
 
 
 class NotATestWarning(UserWarning):
@@ -75,7 +77,7 @@ class Agreement:
         if self.changed is None:
             share = self.relative_gap
             spread = "" if share is None else f" ({share:.1%} of their spread)"
-            return f"Predictions moved by {self.gap:.4g} on average{spread}{ending}"
+            return f"Predictions moved by {_text.number(self.gap or 0)} on average{spread}{ending}"
         moved = "" if self.gap is None else f", and probabilities by {self.gap:.3f} on average"
         return f"Decisions changed on {self.changed:.2%} of the rows{moved}{ending}"
 
@@ -285,7 +287,10 @@ class Report:
             change, low, high = 0 - change, 0 - high, 0 - low
         if _text.is_share(self.metric):
             return f"{100 * change:+.2f} points", f"{100 * low:+.2f} to {100 * high:+.2f}"
-        return f"{change:+.3g}", f"{low:+.3g} to {high:+.3g}"
+        change_text, *ends = (_text.number(own, "+") for own in (change, low, high))
+        if self.metric in _IN_UNITS and self.before.loss > 0:
+            change_text += f", or {change / self.before.loss:+.1%}"
+        return change_text, " to ".join(ends)
 
 
 def _named(checks: Sequence[Check]) -> str:

@@ -49,7 +49,11 @@ def loss_text(name: str, value: float) -> str:
         return ""
     if is_share(name):
         return f"{value:.2%}"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:#.4g}"
+    return number(value, digits="#.4")
+
+
+def number(value: float, sign: str = "", digits: str = ".3") -> str:
+    return f"{value:{sign},.0f}" if 999.5 <= abs(value) < 1e7 else f"{value:{sign}{digits}g}"
 
 
 def time_text(seconds: float) -> str:

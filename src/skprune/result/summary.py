@@ -42,7 +42,9 @@ def headline(candidates: Candidates, index: int, model: Any) -> str:
     if _is_original(candidates, index):
         kept = f"{kept}. " * (all_members is not None)
         kept += "This is the original, as no smaller model did well enough."
-    return f"{inner}: {kept}" if inner == outer else f"{inner} in a {outer}: {kept}"
+    was = type(candidates.subject.wrapped.ensemble).__name__
+    name = inner if inner == outer else f"{inner} in a {outer}"
+    return f"{name}: {kept}" if was == inner else f"{was} to {name}: {kept}"
 
 
 def footnote(candidates: Candidates) -> str:
