@@ -11,8 +11,6 @@ import skprune
 from benchmarks import recipes, synthetic
 from benchmarks.common import measured, show, timed
 from benchmarks.peers import nsga2_front
-from skprune._base.jit import kernel, popcount
-from skprune.data.target import Target
 
 
 def on_one_and_two_threads(job, same):
@@ -72,39 +70,8 @@ def many_rounds():
         show([{"rounds": n_rounds} | figures])
 
 
-@kernel
-def _count_bits(words, times):
-    count = 0
-    for time in range(times):
-        for index in range(len(words)):
-            count += popcount(words[index] ^ np.uint64(time))
-    return count
-
-
-def vote_kernel():
-    """Words a nanosecond in a whole walk, beside a bare population count of as many words."""
-    rows = []
-    for n_members, n_rows in (100, 1500), (1000, 100_000):
-        votes, y = synthetic.predictions("votes", n_members, n_rows, 2)
-        pool = skprune.Pool.from_votes(votes)
-        scorer = skprune.objectives.Error().bind(pool, Target.of(y, pool.classes, n_rows))
-        words, passes = scorer.bits.right.ravel(), (n_members + 1) // 2
-        walk, _ = timed(lambda s=scorer: s.walk(np.zeros(s.n_members, bool)), repeats=9)
-        bare, _ = timed(lambda w=words, p=passes: _count_bits(w, p), repeats=9)
-        rate = len(words) * passes / 1e9
-        rows.append(
-            {"members": n_members, "rows": n_rows, "walk": rate / walk, "bare": rate / bare}
-        )
-    show(rows)
-
-
 if __name__ == "__main__":
-    parts = {
-        "select": large_select,
-        "prune": large_prune,
-        "rounds": many_rounds,
-        "kernel": vote_kernel,
-    }
+    parts = {"select": large_select, "prune": large_prune, "rounds": many_rounds}
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             parts[name]()
