@@ -72,7 +72,8 @@ def retrained(train, nodes):
         leaves = int(max(min(leaves, (nodes // per_round + 1) // 2), 2))
         rounds = int(max(nodes // (per_round * (2 * leaves - 1)), 1))
         rate = min(total_rate / rounds, 1.0 if per_round == 1 else 0.5)
-        return LGBMClassifier("gbdt", leaves, -1, rate, rounds, min_child_samples=10, **QUIET)
+        settings = {"num_leaves": leaves, "learning_rate": rate, "n_estimators": rounds}
+        return LGBMClassifier(min_child_samples=10, **settings, **QUIET)
 
     def held_out(settings):
         return error(model(*settings).fit(X[cut:], y[cut:]), X[:cut], y[:cut])

@@ -12,7 +12,7 @@ from skprune._compress.judge import Judge
 from skprune._compress.path import Stage
 from skprune.sizing.held_out import HeldOut
 
-_Z_95 = 1.645
+_Z_95, _MOST_NOISE_STRAIN = 1.645, 2.0
 
 
 def estimate(judge: Judge, stages: Sequence[Stage]) -> HeldOut:
@@ -25,20 +25,34 @@ def estimate(judge: Judge, stages: Sequence[Stage]) -> HeldOut:
     excess, error, regret = (_smoothed(scores[row], nodes) for row in (0, 1, 3))
     error = error.clip(0)
     cautious = judge.cautious(excess, error)
-    cautious = np.maximum(_falling(cautious), cautious - error / 2)  # unless the rise is clear
-    strain = np.maximum(_falling(scores[2].clip(max=10)), [stage.strain for stage in stages])
-    held_out = replace(
+    cautious = np.maximum(_falling(cautious), cautious - error)  # unless the rise is clear
+    strain, regret, default = _falling(scores[2].clip(max=10)), _falling(regret), blank.default
+    if not judge.labelled:
+        allowed = judge.usual_regret
+        if (level := _levelled(judge, regret, nodes)) > allowed:
+            allowed, strain = level, strain / np.clip(1.2 * strain[-1], 1, _MOST_NOISE_STRAIN)
+        # The same limit, in the units of `tolerance`.
+        within = cautious[regret <= allowed]
+        if blank.metric == "changed" or allowed > judge.usual_regret:
+            default = float(max(within, default=0) / (blank.allowance(1.0) or 1)) * (1 + 1e-9)
+    return replace(
         blank,
         excess=np.append(excess, 0),
         margin=np.append(error * _Z_95, 0),
         cautious=np.append(cautious, 0),
-        strain=np.append(strain, 0),
+        strain=np.append(np.maximum(strain, [stage.strain for stage in stages]), 0),
+        default=default,
     )
-    if blank.metric != "changed":
-        return held_out
-    # By default, as many decisions may change as would cost the usual tolerance in error.
-    usual = _falling(regret) <= blank.allowance(None)
-    return replace(held_out, default=float(cautious[usual.argmax()]) if usual.any() else 0.0)
+
+
+def _levelled(judge: Judge, regret: Array, nodes: Array) -> float:
+    """A little over the level at which twice the nodes come no closer to the model, or 0.
+
+    What is left there is the model's own noise, which no student learns and none needs to.
+    """
+    level = regret[-1] + judge.negligible(regret[-1])
+    noisy = judge.classifies and regret[-1] > settings.MOST_NOISE
+    return 0.0 if noisy or 2 * nodes[(regret <= level).argmax()] > nodes[-1] else float(level)
 
 
 def _falling(curve: Array) -> Array:

@@ -54,17 +54,17 @@ class Judge:
     ) -> None:
         """`given` are the caller's rows. `objective` is theirs, or the model's own loss."""
         self.original, self.weights = rows.X, rows.weights
-        self._classifies = rows.classes is not None
+        self.classifies = rows.classes is not None
         self._by_twins = trials.noise is not None and trials.folds[0].split is not None
         self._y = rows.y if trials.labelled else None
         self._threshold, self._guards = threshold, None
-        if rows.X.ndim == 1 or self._classifies:
+        if rows.X.ndim == 1 or self.classifies:
             self._guards = Safeguards(rows.X, self._y, rows.weights, threshold=threshold)
         self._baseline = None if objective is None else _baseline(objective, rows, trials)
-        self._counts_changes = self._classifies and given.y is None
+        self._counts_changes = self.classifies and given.y is None
         self._decided = tilted(rows.X, threshold)
         self._weights = trials.weighted(rows).weights
-        if self._y is not None and self._classifies:
+        if self._y is not None and self.classifies:
             if threshold is not None:  # an error costs most on the side that it favours
                 self._weights = (
                     self._weights * np.clip([threshold, 1 - threshold], 1e-6, 1)[self._y]
@@ -72,19 +72,32 @@ class Judge:
             self._squares = self._calibrated_squares(self._decided)
         self.blank = replace(self._describe(objective, trials), n_rows=len(given))
 
+    @property
+    def labelled(self) -> bool:
+        return self._y is not None
+
+    @property
+    def usual_regret(self) -> float:
+        """The regret that the default tolerance stands for."""
+        return self.blank.allowance(None)
+
+    def negligible(self, regret: float) -> float:
+        """A gain that is not worth more nodes."""
+        return self.usual_regret / 10 if self.labelled else max(self.usual_regret / 3, regret / 10)
+
     def _describe(self, objective: Objective | None, trials: Trials) -> HeldOut:
         def held_out(metric: str, level: float, relative: bool, **more: float) -> HeldOut:
             return HeldOut(metric, level, np.empty(0), np.empty(0), relative, **more)  # type: ignore[arg-type]
 
         if objective is not None and self._baseline is not None:
             return held_out(objective.name, self._baseline.loss, self._baseline.relative)
-        if self._y is not None and self._classifies:
+        if self._y is not None and self.classifies:
             weighted = trials.class_weights is not None or self._threshold is not None
             wrong = self._mean(self._decided.argmax(axis=1) != self._y)
             return held_out("weighted_error" if weighted else "error", wrong, False)
         if self._y is not None:
             return held_out("mse", self._mean((self.original - self._y) ** 2), True)
-        if self._classifies:
+        if self.classifies:
             return held_out("changed" if self._counts_changes else "drift", 0.0, False)
         real = trials.held
         if real.y is None:
@@ -122,7 +135,7 @@ class Judge:
     def _rises(self, output: Array) -> Array:
         """Each row's loss above the model's."""
         original, y = self._decided, self._y
-        if not self._classifies:
+        if not self.classifies:
             if y is not None:
                 return (output - y) ** 2 - (original - y) ** 2
             return ((output - original) ** 2).reshape(len(output), -1).mean(axis=1)

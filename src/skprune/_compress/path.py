@@ -29,7 +29,7 @@ from skprune.trees.student.search import Search
 
 _FIRST_SIZE, _SMALL_SIZE, _ROWS_PER_NODE = 15, 30, 4
 # Growth has stalled once this many steps have gained nothing.
-_STALLED, _USUAL_REGRET = 3, 0.003
+_STALLED, _LEAST_STALLED = 3, (200, 2000)
 # These shape the trees at every size, and so are not met by being smaller.
 SHAPING = "max_members", "max_features"
 
@@ -78,23 +78,26 @@ class Path:
                 self.each(partial(Search.cycle, n_nodes=int(size * settings.GROWTH**0.5)))
                 return
             scores.append(self._score())
-            if self._large_enough(scores) and self._stage(self.students[0], scores[-1]).strain <= 1:
+            if self._large_enough(scores):
                 return
             size = min(int(size * settings.GROWTH), most)
 
     def _large_enough(self, scores: list[Score]) -> bool:
-        """Whether the last two sizes are well within tolerance or, given none, growth stalls."""
-        blank, tolerance = self.judge.blank, self.budget.tolerance
-        usual = _USUAL_REGRET if blank.metric == "changed" else blank.allowance(None)
-        if tolerance is None and self.budget.limits:
-            regrets = [score.regret for score in scores]
-            gain = min(regrets[:-_STALLED], default=np.inf) - min(regrets[-_STALLED:])
-            return gain < usual / 10 and scores[-1].strain <= 1
-        allowed = np.inf if tolerance is None else blank.allowance(tolerance)
+        """Whether growth has stalled, or the last two sizes are well within any tolerance."""
+        judge, budget, student = self.judge, self.budget, self.students[0]
         excess, error, strain, regret = np.array(scores).T
-        within = self.judge.cautious(excess, error) <= allowed
-        good = within & (regret <= min(allowed, usual) / 2) & (strain <= 1)
-        return len(scores) > 1 and bool(good[-2:].all())
+        gain = min(regret[:-_STALLED], default=np.inf) - min(regret[-_STALLED:])
+        # Labels are noisy, and a limit is there to be used, so those are given more time.
+        patient = judge.labelled or set(budget.limits) - set(SHAPING)
+        if gain < judge.negligible(regret[-1]) and student.n_nodes > _LEAST_STALLED[bool(patient)]:
+            return True
+        if budget.tolerance is None and budget.limits:
+            return False
+        unstated = budget.tolerance is None and judge.blank.metric == "changed"
+        allowed = np.inf if unstated else judge.blank.allowance(budget.tolerance)
+        good = (judge.cautious(excess, error) <= allowed) & (strain <= 1)
+        good &= regret <= min(allowed, judge.usual_regret) / 2
+        return good[-2:].sum() == 2 and self._stage(student, scores[-1]).strain <= 1
 
     def narrow(self, prices: Prices) -> None:
         """From here on, each student keeps to the columns that serve it best for their price."""

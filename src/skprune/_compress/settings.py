@@ -43,6 +43,8 @@ MOST_DEPARTURE = 0.15
 
 #: Without labels, the default share of a regressor's variance that may be missed.
 DEFAULT_DRIFT = 0.01
+#: Without labels, the most regret that is put down to a classifier's own noise.
+MOST_NOISE = 0.015
 
 # The path through the sizes
 GROWTH, SHRINKAGE = 1.6, 0.8

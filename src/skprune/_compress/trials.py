@@ -69,16 +69,14 @@ class Trials:
     def held(self) -> Data:
         """The labels, weights and groups of all the folds' held rows, with `X` their output."""
         rows = [fold.held for fold in self.folds]
-        y, groups = (
+        y, weights, groups = (
             None
             if getattr(rows[0], name) is None
             else np.concatenate([getattr(own, name) for own in rows])
-            for name in ("y", "groups")
+            for name in ("y", "sample_weight", "groups")
         )
         output = np.concatenate([fold.output for fold in self.folds])
-        return Data(
-            output, y, rows[0].classes, np.concatenate([own.weights for own in rows]), groups
-        )
+        return Data(output, y, rows[0].classes, weights, groups)
 
 
 def plan_trials(
