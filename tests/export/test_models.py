@@ -63,8 +63,11 @@ def hard_rows(model, X, dtype, nan):
 
 
 def as_typed(rows):
-    """The decimals that float32 rows stand for."""
-    return rows.astype(str).astype(float) if isinstance(rows, np.ndarray) else rows
+    """The decimals that float32 rows stand for. A float32 keeps at most seven digits."""
+    if not isinstance(rows, np.ndarray) or rows.dtype != np.float32:
+        return rows
+    short = np.char.mod("%.7g", rows).astype(float)
+    return np.where(short.astype(np.float32) == rows, short, rows)
 
 
 def assert_same(run, model, rows, folder):

@@ -109,7 +109,7 @@ def _check_notes(report: Any, most: int) -> list[str]:
     guessed = report.rows == "unlabelled" and report.classes is not None
     doubted = any(check.kept is None for check in report.checks)
     if report.classes and any(check.kind == "threshold" for check in report.checks):
-        notes.append(f"The thresholds are on the probability of the class {report.classes[-1]}.")
+        notes.append(f"Thresholds are on the probability of class {report.classes[-1]}.")
     return notes + [_UNCLEAR] * doubted + [_NO_LABELS] * guessed
 
 

@@ -29,7 +29,7 @@ from skprune.reporting.measures import Measures
 from skprune.reporting.scores import Output
 from skprune.trees.program import Program
 
-_TIMING_SECONDS, _MOST_TIMINGS = 0.1, 5
+_TIMING_SECONDS, _MOST_TIMINGS = 0.5, 7
 
 
 def time_call(call: Callable[[], Any]) -> tuple[float, Any]:
