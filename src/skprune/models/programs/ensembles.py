@@ -67,7 +67,10 @@ def of_trees(
     arithmetic = context.arithmetic
     if arithmetic == "unknown" and trees.input_dtype is np.float64:
         telling = trees.threshold[plain & (np.abs(trees.threshold) < 1e30)]
-        arithmetic = "single" if ld.is_short(telling).all() else arithmetic
+        # Thresholds halfway between float32s show that the rows were float32. Those that are all
+        # float32s themselves, as `compress` writes them, show nothing.
+        if ld.is_short(telling).all() and (telling.astype(np.float32) != telling).any():
+            arithmetic = "single"
     sparse = library == "xgboost" and _was_sparse(trees, plain, inputs, context)
     trees = _merged(trees)
     ladders: Ladders = {}
