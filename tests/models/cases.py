@@ -5,8 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import sklearn
 from sklearn.datasets import make_classification, make_regression
+from sklearn.utils.fixes import parse_version
 
+HAS_TEMPERATURE = parse_version(sklearn.__version__) >= parse_version("1.8")
 PARTS = slice(0, 400), slice(400, 750), slice(750, 1000)
 
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from tests.models.cases import Case
+from tests.models.cases import HAS_TEMPERATURE, Case
 
 MESSY = {"categories": True, "nan": True}
 
@@ -171,3 +171,5 @@ CASES = [
     ),
     Case("calibrated-frozen-pipeline", calibrated_frozen),
 ]
+if not HAS_TEMPERATURE:
+    CASES = [own for own in CASES if "temperature" not in own.name]

@@ -15,7 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from skprune import prune
 from skprune.models import unwrap
-from tests.models.cases import Case
+from tests.models.cases import HAS_TEMPERATURE, Case
 from tests.models.family_cases import forest
 
 TRAIN, HELD, TEST = Case("classes", None).data()
@@ -64,7 +64,7 @@ def test_no_other_tree_is_left_inside(make):
     assert result.model.score(*TEST) > 0.45
 
 
-@pytest.mark.parametrize("method", ["sigmoid", "isotonic", "temperature"])
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic", *["temperature"] * HAS_TEMPERATURE])
 def test_the_calibrator_is_what_scikit_learn_fits_for_the_small_model(method):
     inner = FrozenEstimator(make_pipeline(StandardScaler(), forest()).fit(*TRAIN))
     model = CalibratedClassifierCV(inner, method=method, cv=2).fit(*TEST)
@@ -76,6 +76,7 @@ def test_the_calibrator_is_what_scikit_learn_fits_for_the_small_model(method):
     assert_array_equal(small.predict(TEST[0]), expected.predict(TEST[0]))
 
 
+@pytest.mark.skipif(not HAS_TEMPERATURE, reason="needs scikit-learn 1.8")
 def test_temperature_scaling_of_numbers_that_are_not_indices():
     def loss(labels):
         (X, y), (rows, truth), test = [
