@@ -223,6 +223,6 @@ if __name__ == "__main__":
                 try:
                     outcome = measure(peer, folder, X)
                 except Exception as error:  # Each has its own way to refuse a model.
-                    outcome = {"refused": str(error).partition("\n")[0][:80]}
+                    outcome = {"refused": (str(error) or repr(error)).partition("\n")[0][:80]}
                 own = {"model": folder.name, "peer": peer.__name__, "version": version(package)}
                 print(json.dumps(own | outcome), flush=True)

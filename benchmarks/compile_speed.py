@@ -2,7 +2,8 @@
 
 The peers' pins conflict, so SKPRUNE_PEER_PYTHONS lists the interpreters that have them, separated
 as in PATH. One needs lleaves and llvmlite 0.43; another pylignum, scikit-learn-intelex, tl2cgen,
-ydf, onnxruntime, onnxmltools, skl2onnx, and this environment's lightgbm and scikit-learn.
+treelite 4.1, ydf, onnxruntime, onnxmltools and skl2onnx. Both need this environment's lightgbm and
+scikit-learn.
 
 Models, and what the peers compile from them, are kept in a temporary folder, which is
 printed. The first run fills it in about ten minutes. Delete a model's folder or file to train it

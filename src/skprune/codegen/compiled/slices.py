@@ -75,8 +75,9 @@ def cost(splits: Splits) -> tuple[float, float]:
         return np.inf, np.inf
     narrowness = LINE / REGISTER_BYTES
     each = 3 * narrowness + (0 if LINE * n_slices < _CACHED_BYTES else 4)
-    n_searches = (-(-np.diff(cuts.bounds) // _CUTS)).sum()
-    searches = n_searches * np.dtype(splits.dtype).itemsize / (10 if PERMUTE_BYTES == 64 else 2)
+    # A search among few cuts skips the deeper levels, which are the dearer.
+    work = (-(-np.diff(cuts.bounds) // _CUTS)).sum() + len(cuts.value) / 12
+    searches = work * np.dtype(splits.dtype).itemsize / (35 if PERMUTE_BYTES == 64 else 7)
     return each * (len(splits.nodes) + n_slices) + 50 * narrowness * splits.n_trees, searches
 
 
