@@ -1,10 +1,9 @@
 """Activity recognition on its official split: the PEP paper's methods, and what sets their size.
 
-    python -m benchmarks.study_activity CACHE [--runs N] [--by-person] [--compress]
+    python -m benchmarks.study_activity CACHE [--runs N] [--by-person]
 
 Each run grows 100 bagged C4.5 trees on 75% of the training rows, and prunes on the rest, which
-with --by-person come from other people. Its scores are kept in the folder CACHE. With
---compress, a forest of all the training rows is compressed to the nodes of that run's PEP ensemble.
+with --by-person come from other people. Its scores are kept in the folder CACHE.
 """
 
 import argparse
@@ -13,7 +12,6 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import GroupShuffleSplit
 
 import skprune
@@ -88,24 +86,6 @@ def reduce_error(votes, y, cost):
     return order[: np.argmin(np.round(losses, 6)) + 1]
 
 
-def forest_and_compressed(data, people, train, test, run, max_nodes):
-    X, y = data.values, data.y
-    forest = RandomForestClassifier(60, random_state=run).fit(X[train], y[train])
-    # Neighbouring rows of one person are near copies, so people are held out whole.
-    result = skprune.compress(
-        forest, X[train], y[train], max_nodes=max_nodes, groups=people[train], progress=False
-    )
-    nodes = sum(tree.tree_.node_count for tree in forest)
-    models = {
-        "random forest": (forest, len(forest), nodes),
-        "compressed forest": (result.model, len(result.members), result.n_nodes),
-    }
-    return {
-        name: {"test_error": 1 - model.score(X[test], y[test]), "size": size, "nodes": nodes}
-        for name, (model, size, nodes) in models.items()
-    }
-
-
 def scores(run, by_person):
     pool, pruning = bagged_pool(DATA, TRAIN, PEOPLE if by_person else None, run)
     given = pool, DATA.y, pruning, TEST
@@ -120,14 +100,11 @@ if __name__ == "__main__":
     parser.add_argument("cache", type=Path)
     parser.add_argument("--runs", type=int, default=30)
     parser.add_argument("--by-person", action="store_true")
-    parser.add_argument("--compress", action="store_true")
     args, frame, rows = parser.parse_args(), load_frame("har/har"), []
     DATA, PEOPLE = Dataset.of("har", frame, "target", ["split", "subject"]), frame["subject"].values
     TRAIN, TEST = (np.flatnonzero(frame["split"] == part) for part in ("train", "test"))
     for run in range(args.runs):
         found = joblib.Memory(args.cache, verbose=0).cache(scores)(run, args.by_person)
-        if args.compress:
-            found |= forest_and_compressed(DATA, PEOPLE, TRAIN, TEST, run, found["pep"]["nodes"])
         rows += [{"method": method} | figures for method, figures in found.items()]
     table = pd.DataFrame(rows).assign(accuracy=lambda own: 100 * (1 - own["test_error"]))
     summary = table.groupby("method", sort=False).agg(
