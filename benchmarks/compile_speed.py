@@ -2,7 +2,7 @@
 
 The peers' pins conflict, so SKPRUNE_PEER_PYTHONS lists the interpreters that have them, separated
 as in PATH. One needs lleaves and llvmlite 0.43; another pylignum, scikit-learn-intelex, tl2cgen,
-treelite 4.1, ydf, onnxruntime, onnxmltools and skl2onnx. Both need this environment's lightgbm and
+treelite 4.4, ydf, onnxruntime, onnxmltools and skl2onnx. Both need this environment's lightgbm and
 scikit-learn.
 
 Models, and what the peers compile from them, are kept in a temporary folder, which is

@@ -63,6 +63,7 @@ def compile(
     if isinstance(model, Result):
         model, sparse = model.model, sparse or model.sparse
     options = {"decimals": False, "sparse": sparse, "categories": categories, "hashes": True}
+    options["adapters"] = {}
     programs = {"predict": read_program(model, "float64", **options)}
     if hasattr(model, "decision_function"):
         with suppress(TypeError, ValueError):  # which leaves the predictor without one

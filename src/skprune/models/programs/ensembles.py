@@ -39,12 +39,15 @@ class Context:
         Whether Python holds the rows as a sparse matrix there. None if nobody has said.
     categories : mapping
         The words that the user listed for each column.
+    adapters : dict
+        By a model's `id`, that model and its adapter, as parsing a booster is slow.
     """
 
     at: str
     arithmetic: Arithmetic
     sparse: bool | None
     categories: Mapping[Any, Sequence[Any]]
+    adapters: dict[int, Any]
 
     def inside(self, name: str) -> Context:
         return replace(self, at=self.at + name)

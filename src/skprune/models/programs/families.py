@@ -45,7 +45,9 @@ def read(model: Any, context: Context, decision: bool) -> Draft:
     try:
         if isinstance(model, OnnxModel):
             return _of_onnx(model, context)
-        adapter = adapt(model)
+        if id(model) not in context.adapters:
+            context.adapters[id(model)] = model, adapt(model)
+        adapter = context.adapters[id(model)][1]
         trees = adapter.read_trees()
     except TypeError as error:
         inner = "" if context.at == type(model).__name__ else f", a {type(model).__name__},"

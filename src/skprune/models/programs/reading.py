@@ -50,6 +50,7 @@ def read_program(
     categories: Any = None,
     hashes: bool = False,
     checked: bool = True,
+    adapters: dict[int, Any] | None = None,
 ) -> Program:
     """`model` as plain data, taking rows of `dtype`.
 
@@ -68,6 +69,8 @@ def read_program(
         Whether a column that `categories` leaves out may know its words by their hashes.
     checked : bool
         Whether to refuse a program that differs from the model's own predictions.
+    adapters : dict, optional
+        Calls that share one parse each ensemble only once.
     """
     if dtype is None or dtype not in ("float32", "float64", np.float32, np.float64):
         raise ValueError(f"dtype must be 'float32' or 'float64'; got {dtype!r}.")
@@ -75,7 +78,8 @@ def read_program(
         raise TypeError(f"model must be one fitted model, or a Result; got {type(model).__name__}.")
     dtype, words = np.dtype(dtype).type, _Listed(categories)
     arithmetic = "double" if dtype is np.float64 else "unknown" if decimals else "single"
-    context = Context(type(model).__name__, arithmetic, sparse, words)  # type: ignore[arg-type]
+    adapters = {} if adapters is None else adapters
+    context = Context(type(model).__name__, arithmetic, sparse, words, adapters)  # type: ignore[arg-type]
     with _quietly(), config_context(transform_output="default"):
         draft = _read(model, context, method == DECISION)
         if draft.classes is None or method == DECISION:
