@@ -66,12 +66,14 @@ class Builder:
             else n_nodes / copies_kept(self.scale.loss.n_outputs)
         )
 
-    def smallest(self) -> Built:
-        """A model of one split, which shows the least that a limit can be."""
-        columns, width = self.table.columns(self.inputs), padded(self.scale.loss.n_outputs)
-        blank = np.zeros((columns.shape[1], width), np.float32)
-        lesson = Lesson(self.table.bins, columns, self.scale.loss, blank, blank[:, 0] + 1, 1.0)
-        return self.build(Student.stump(lesson), lesson)
+    def smallest(self) -> list[Built]:
+        """Models of one split, which show about the least that a limit can be."""
+        bins, columns = self.table.bins, self.table.columns(self.inputs)
+        blank = np.zeros((columns.shape[1], padded(self.scale.loss.n_outputs)), np.float32)
+        lesson = Lesson(bins, columns, self.scale.loss, blank, blank[:, 0] + 1, 1.0)
+        # A split on a column of words brings all of them with it.
+        features = {0, len(columns) - 1, int(bins.counts.argmin())}
+        return [self.build(Student.stump(lesson, own), lesson) for own in features]
 
     def build(self, student: Student, lesson: Lesson, loss: float = np.nan) -> Built:
         source = self.table.source

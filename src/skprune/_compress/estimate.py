@@ -28,12 +28,12 @@ def estimate(judge: Judge, stages: Sequence[Stage]) -> HeldOut:
     cautious = np.maximum(_falling(cautious), cautious - error)  # unless the rise is clear
     strain, regret, default = _falling(scores[2].clip(max=10)), _falling(regret), blank.default
     if not judge.labelled:
-        allowed = judge.usual_regret
+        allowed = blank.allowance(None)
         if (level := _levelled(judge, regret, nodes)) > allowed:
             allowed, strain = level, strain / np.clip(1.2 * strain[-1], 1, _MOST_NOISE_STRAIN)
         # The same limit, in the units of `tolerance`.
         within = cautious[regret <= allowed]
-        if blank.metric == "changed" or allowed > judge.usual_regret:
+        if blank.metric == "changed" or allowed > blank.allowance(None):
             default = float(max(within, default=0) / (blank.allowance(1.0) or 1)) * (1 + 1e-9)
     return replace(
         blank,

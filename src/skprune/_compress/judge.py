@@ -20,6 +20,8 @@ from skprune.sizing.safeguards import Safeguards, strain, tilted
 
 # How many labels are drawn for each row, where the model's probabilities stand in for the truth.
 _DRAWS = 4
+# Shares of a vote are flatter than the chances that they stand for.
+_VOTE_POWER = 2
 
 
 class Score(NamedTuple):
@@ -55,6 +57,7 @@ class Judge:
         """`given` are the caller's rows. `objective` is theirs, or the model's own loss."""
         self.original, self.weights = rows.X, rows.weights
         self.classifies = rows.classes is not None
+        self._votes = trials.folds[0].source.votes
         self._by_twins = trials.noise is not None and trials.folds[0].split is not None
         self._y = rows.y if trials.labelled else None
         self._threshold, self._guards = threshold, None
@@ -76,14 +79,10 @@ class Judge:
     def labelled(self) -> bool:
         return self._y is not None
 
-    @property
-    def usual_regret(self) -> float:
-        """The regret that the default tolerance stands for."""
-        return self.blank.allowance(None)
-
     def negligible(self, regret: float) -> float:
         """A gain that is not worth more nodes."""
-        return self.usual_regret / 10 if self.labelled else max(self.usual_regret / 3, regret / 10)
+        usual = self.blank.allowance(None)
+        return usual / 10 if self.labelled else max(usual / 3, regret / 10)
 
     def _describe(self, objective: Objective | None, trials: Trials) -> HeldOut:
         def held_out(metric: str, level: float, relative: bool, **more: float) -> HeldOut:
@@ -141,7 +140,8 @@ class Judge:
             return ((output - original) ** 2).reshape(len(output), -1).mean(axis=1)
         chosen = output.argmax(axis=1)
         if y is None:
-            return original.max(axis=1) - original[np.arange(len(chosen)), chosen]
+            sharp = original ** (_VOTE_POWER if self._votes else 1)
+            return (sharp.max(axis=1) - sharp[np.arange(len(chosen)), chosen]) / sharp.sum(axis=1)
         squares = settings.ERROR_PER_BRIER * (self._calibrated_squares(output) - self._squares)
         mistakes = 1.0 * (chosen != y) - (original.argmax(axis=1) != y)
         return settings.BRIER_SHARE * squares + (1 - settings.BRIER_SHARE) * mistakes

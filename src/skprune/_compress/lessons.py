@@ -15,6 +15,7 @@ from skprune._compress.table import Table, joined
 from skprune._compress.teacher import Blend, Panel, labelled
 from skprune._compress.trials import Trials
 from skprune.data.dataset import Data
+from skprune.losses.smooth import LOGISTIC
 from skprune.trees.student.model import Lesson
 
 _LEAST_JUDGING, _MOST_OUT_OF_BAG = 4000, 10_000
@@ -153,4 +154,6 @@ def _lesson(
         if not scale.classifies and output.min() >= 0:
             truth = np.maximum(truth, said.min())
     weights = np.append(data.weights / data.weights.mean(), np.ones(len(new[1])))
-    return Lesson(table.bins, columns, scale.loss, truth, weights.astype(np.float32), 1.0), said
+    noisy = scale.loss.kind == LOGISTIC and not rows.panel.assisted
+    ridge = max(noisy * settings.RIDGE_PER_ROW * len(weights), 1.0)
+    return Lesson(table.bins, columns, scale.loss, truth, weights.astype(np.float32), ridge), said

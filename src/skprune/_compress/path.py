@@ -96,7 +96,7 @@ class Path:
         unstated = budget.tolerance is None and judge.blank.metric == "changed"
         allowed = np.inf if unstated else judge.blank.allowance(budget.tolerance)
         good = (judge.cautious(excess, error) <= allowed) & (strain <= 1)
-        good &= regret <= min(allowed, judge.usual_regret) / 2
+        good &= regret <= min(allowed, judge.blank.allowance(None)) / 2
         return good[-2:].sum() == 2 and self._stage(student, scores[-1]).strain <= 1
 
     def narrow(self, prices: Prices) -> None:

@@ -78,11 +78,11 @@ class Request:
         check_constraints(source, table, into)
         _check_memory(len(data), table, scale)
         builder = Builder(table, scale, spread_rows(inputs, _CHECKED_ROWS)[1])
-        smallest, prices = builder.smallest(), None
+        smallest, prices = builder.smallest() if budget.limits else [], None
         for name, most in budget.limits.items():
             if name == "max_features":
-                prices = Prices.of(table, data.X, smallest.model, budget)
-            elif (least := smallest.size(budget, name)) > most:
+                prices = Prices.of(table, data.X, smallest[0].model, budget)
+            elif (least := min(own.size(budget, name) for own in smallest)) > most:
                 raise budget.refuse(name, least)
         return cls(source, data, _validation(source, validation), named, builder, prices)
 

@@ -26,6 +26,8 @@ KERNEL_REACH = 2.0
 BLEND_PULL = 1.0
 #: The share of the model's variance by which the teacher may differ from it, beyond noise.
 TEACHER_FREEDOM = 0.05
+#: With no assistants to steady the model, its noise is smoothed by a ridge of this much a row.
+RIDGE_PER_ROW = 1 / 1500
 
 # Held-out rows
 FOLDS = 4
@@ -44,7 +46,7 @@ MOST_DEPARTURE = 0.15
 #: Without labels, the default share of a regressor's variance that may be missed.
 DEFAULT_DRIFT = 0.01
 #: Without labels, the most regret that is put down to a classifier's own noise.
-MOST_NOISE = 0.015
+MOST_NOISE = 0.025
 
 # The path through the sizes
 GROWTH, SHRINKAGE = 1.6, 0.8

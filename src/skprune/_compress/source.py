@@ -135,6 +135,16 @@ class Source:
             target = Target(output if self.classes is None else output.argmax(axis=1), self.classes)
         return pool, self.wrapped.find_overlap(self.adapter, inputs, pool, target, data.X)
 
+    @property
+    def retrainable(self) -> bool:
+        """Whether a clone starts from nothing, and so would not have seen the held-out rows."""
+        model = self.wrapped.ensemble
+        if self.trees is not None:
+            return True
+        return type(model).__module__.startswith("sklearn.") and not any(
+            isinstance(own, FrozenEstimator) for own in [model, *model.get_params().values()]
+        )
+
     def retrained(self, data: Data, seed: int, n_jobs: int | None) -> Source | None:
         """A twin: a model with the same settings and steps, trained on these rows."""
         assert data.target is not None

@@ -26,6 +26,10 @@ class Panel:
         self._table, self._scale = table, scale
         self._assistants: list[KernelRidge | Booster] = []
 
+    @property
+    def assisted(self) -> bool:
+        return bool(self._assistants)
+
     def train(self, columns: Array, data: Data) -> None:
         table, scale = self._table, self._scale
         truth = labelled(scale, data)
@@ -37,9 +41,8 @@ class Panel:
         """Of shape (1 + assistants, rows, width), the model's first. Only those `asked` are."""
         scale, votes = self._scale, self._table.source.votes
         own = scale.log_odds(output, votes) if scale.classifies else scale.truth(output)
-        opinions = np.zeros(
-            (1 + (1 + (scale.loss.n_outputs == 1)) * bool(self._assistants), *own.shape), np.float32
-        )
+        count = 1 + self.assisted * (2 if scale.loss.n_outputs == 1 else 1)
+        opinions = np.zeros((count, *own.shape), np.float32)
         opinions[0] = own
         for index, assistant in enumerate(self._assistants, 1):
             if asked is None or asked[index]:

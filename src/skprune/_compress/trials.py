@@ -89,7 +89,7 @@ def plan_trials(
 ) -> Trials:
     splits, seen = _splits(data, cv, rng), source.saw(data)
     twins, noise = None, None
-    if seen is not False and data.y is not None and source.trees is not None:
+    if seen is not False and data.y is not None and source.retrainable:
         twins, noise = _twins(
             source, data, splits if validation is None else splits[:1], rng, n_jobs
         )
@@ -137,7 +137,7 @@ def _twins(
     folds, gaps = [], []
     for split in splits:
         twin = source.retrained(data.take(split.train), int(rng.integers(2**31)), n_jobs)
-        if twin is None or twin.trees is None or not np.array_equal(twin.classes, source.classes):
+        if twin is None or not np.array_equal(twin.classes, source.classes):
             return None, None
         folds.append(_fold(twin, data, split))
         gaps.append(_likeness(source, folds[-1], len(data)))
@@ -153,8 +153,6 @@ def _likeness(source: Source, fold: Fold, n_rows: int) -> tuple[float, Array]:
     closely, and predicts the same on average. Other settings, lost weights, an offset or another
     loss each break one of these.
     """
-    assert source.trees is not None
-    assert fold.source.trees is not None
     fit = fold.fit.take(spread_rows(fold.fit.y, _COMPARED_ROWS)[0])
     own, twins = (each.output(fit.X) for each in (source, fold.source))
     errors = _errors(own, fit), _errors(twins, fit), _errors(fold.output, fold.held)
@@ -169,7 +167,9 @@ def _likeness(source: Source, fold: Fold, n_rows: int) -> tuple[float, Array]:
     room = 1.5 * (1 - share) * optimism * (1 if model_in > twin_in else 0.5) + 0.03 * twin_out
     shift = np.average(errors[0] - errors[1], axis=0, weights=fit.weights)
     chance = _Z_SCORE**2 * twin_out * (1 - share) / len(fold.fit) + 1e-4 * own.var(axis=0).sum()
-    sizes = np.log(fold.source.trees.n_nodes / source.trees.n_nodes / np.sqrt(share))
+    sizes = 0.0
+    if source.trees is not None and fold.source.trees is not None:
+        sizes = np.log(fold.source.trees.n_nodes / source.trees.n_nodes / np.sqrt(share))
     unlike = max(
         abs(model_in - twin_in) / (room + 1e-300),
         np.sqrt(shift @ shift / (chance + 1e-300)),
@@ -192,15 +192,15 @@ def _with_labels(trials: Trials, source: Source, noise: Array | None) -> Trials:
         return trials
     if noise is None and echoes(held.X, held.y):
         return trials
-    loss_name = (
-        adapter.loss_name if adapter is not None and source.trees is not None else "log_loss"
-    )
-    if held.classes is None and loss_name not in _OF_THE_MEAN:
+    loss_name = None if adapter is None or source.trees is None else adapter.loss_name
+    if held.classes is None and loss_name not in (*_OF_THE_MEAN, None):
         return replace(trials, labelled=adapter is not None and adapter.objective is not None)
     if held.classes is not None:
         stated = None if adapter is None else adapter.class_weights(held.target)
         found = implied_class_weights(held.X, held.y, held.weights, stated)
         trials = replace(trials, class_weights=found)
-    if noise is None and label_trust(held.X, held.y, trials.weighted(held).weights) < 0.5:
+    # A twin vouches for the labels, but not that a loss we cannot name aims at their mean.
+    unproven = noise is None or (held.classes is None and loss_name is None)
+    if unproven and label_trust(held.X, held.y, trials.weighted(held).weights) < 0.5:
         return replace(trials, class_weights=None)
     return replace(trials, labelled=True, of_the_mean=True, noise=noise)

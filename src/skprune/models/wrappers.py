@@ -146,10 +146,15 @@ class Unwrapped:
             else:
                 X = step.fit_transform(X, target.labels)
                 steps.append((f"step_{len(steps)}", step))
-        adapter = adapt(self.ensemble)
-        # The folds of a calibrator each had their share of the members.
-        count = adapter.n_members // max(len(self.folds), 1)
-        model = adapter.retrain(X, target, seed, n_jobs, n_members=count)
+        try:
+            adapter = adapt(self.ensemble)
+        except TypeError:  # no ensemble
+            X, blank = by_name(X, names_of(self.ensemble)), clone(self.ensemble)
+            model = training.fitted(training.seeded(blank, seed), X, target)
+        else:
+            # The folds of a calibrator each had their share of the members.
+            count = adapter.n_members // max(len(self.folds), 1)
+            model = adapter.retrain(X, target, seed, n_jobs, n_members=count)
         return Pipeline([*steps, ("model", model)]) if steps and model is not None else model
 
     def rewrap(

@@ -83,10 +83,11 @@ class Student:
         return cls(lesson.loss.scores(mean.astype(np.float32)))
 
     @classmethod
-    def stump(cls, lesson: Lesson) -> Student:
+    def stump(cls, lesson: Lesson, feature: int = 0) -> Student:
         """The smallest student there is."""
         nodes, value = np.zeros(3, NODE), np.zeros((3, lesson.truth.shape[1]), np.float32)
-        nodes["left"][0], nodes["cut"][0] = 1, -1 if lesson.bins.categorical[0] else 1
+        nodes["left"][0], nodes["feature"][0] = 1, feature
+        nodes["cut"][0] = -1 if lesson.bins.categorical[feature] else 1
         nodes["sides"][0, 1] = value[1, 0] = 1
         tree = Tree(nodes, value, np.empty(0), np.ones(len(lesson.columns), bool))
         return cls(value[0], [replace(tree, leaves=tree.route(lesson.columns))])
