@@ -36,8 +36,8 @@ def test_a_few_nodes_follow_the_model(case):
         pytest.importorskip(case.needs)
     train, _, (X, _) = case.data()
     model = case.fit(*train)
-    most = min(count_nodes(model) // 2, 150)
-    small = compress(model, train[0], max_nodes=most, time_limit=0.3).model
+    most = min(count_nodes(model) // 2, 120)
+    small = compress(model, train[0], max_nodes=most).model
     old, new = (Predictor(each).output(X) for each in (model, small))
     assert count_nodes(small) <= most
     assert np.mean((new - old) ** 2) < 0.3 * old.var(axis=0).mean()
@@ -47,7 +47,7 @@ def test_a_few_nodes_follow_the_model(case):
 def test_a_stack_on_text_and_gaps_becomes_any_kind(into):
     if into in ("lightgbm", "xgboost"):
         pytest.importorskip(into)
-    (X, y), _, (new, truth) = Case("", None, "binary", categories=True, nan=True).data()
+    (X, y), _, (new, truth) = Case("", None, "binary", "codes", categories=True, nan=True).data()
     columns = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore"), ["kind"]), remainder=SimpleImputer()
     )

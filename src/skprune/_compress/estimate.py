@@ -21,20 +21,23 @@ def estimate(judge: Judge, stages: Sequence[Stage]) -> HeldOut:
     if not stages:
         return replace(blank, excess=np.zeros(1), margin=np.zeros(1))
     nodes = np.array([stage.student.n_nodes for stage in stages])
-    scores = np.nan_to_num([stage.score for stage in stages], nan=1e9, posinf=1e9).T
+    scores = np.nan_to_num([stage.trial.score for stage in stages], nan=1e9, posinf=1e9).T
     excess, error, regret = (_smoothed(scores[row], nodes) for row in (0, 1, 3))
     error = error.clip(0)
     cautious = judge.cautious(excess, error)
     cautious = np.maximum(_falling(cautious), cautious - error)  # unless the rise is clear
     strain, regret, default = _falling(scores[2].clip(max=10)), _falling(regret), blank.default
     if not judge.labelled:
-        allowed = blank.allowance(None)
-        if (level := _levelled(judge, regret, nodes)) > allowed:
-            allowed, strain = level, strain / np.clip(1.2 * strain[-1], 1, _MOST_NOISE_STRAIN)
-        # The same limit, in the units of `tolerance`.
-        within = cautious[regret <= allowed]
-        if blank.metric == "changed" or allowed > blank.allowance(None):
-            default = float(max(within, default=0) / (blank.allowance(1.0) or 1)) * (1 + 1e-9)
+        # What the largest student still misses is the model's own noise, which none needs to learn.
+        usual, noise = blank.allowance(None), regret[-1]
+        allowed = settings.OVER_NOISE * noise
+        if allowed > usual and not (judge.classifies and noise > settings.MOST_NOISE):
+            strain = strain / np.clip(settings.OVER_NOISE * strain[-1], 1, _MOST_NOISE_STRAIN)
+        else:
+            allowed = usual
+        if blank.metric == "changed" or allowed > usual:  # the same limit, in tolerance's units
+            most = max(cautious[regret <= allowed], default=0) * (1 + 1e-9)
+            default = float(most / (blank.allowance(1.0) or 1))
     return replace(
         blank,
         excess=np.append(excess, 0),
@@ -43,16 +46,6 @@ def estimate(judge: Judge, stages: Sequence[Stage]) -> HeldOut:
         strain=np.append(np.maximum(strain, [stage.strain for stage in stages]), 0),
         default=default,
     )
-
-
-def _levelled(judge: Judge, regret: Array, nodes: Array) -> float:
-    """A little over the level at which twice the nodes come no closer to the model, or 0.
-
-    What is left there is the model's own noise, which no student learns and none needs to.
-    """
-    level = regret[-1] + judge.negligible(regret[-1])
-    noisy = judge.classifies and regret[-1] > settings.MOST_NOISE
-    return 0.0 if noisy or 2 * nodes[(regret <= level).argmax()] > nodes[-1] else float(level)
 
 
 def _falling(curve: Array) -> Array:

@@ -18,6 +18,8 @@ from skprune.data.dataset import Data
 from skprune.losses.smooth import LOGISTIC
 from skprune.trees.student.model import Lesson
 
+# With more real rows than this for each node, a student treats them as it would new ones.
+_ROWS_FORGOTTEN = 10
 _LEAST_JUDGING, _MOST_OUT_OF_BAG = 4000, 10_000
 
 
@@ -49,12 +51,19 @@ class Courses:
         With the output of each fold's model as `X`.
     usual : Data
         What the model would say of the rows in `main.held` if they were new to it, as `X`.
+    n_fitted : float
+        The real rows in the main lesson, or infinity if those in `main.held` are not among them.
     """
 
     main: Course
     trials: list[Course]
     judged: Data
     usual: Data
+    n_fitted: float
+
+    def recalled(self, n_nodes: int) -> bool:
+        """Whether the model's own student, at this size, knows the rows in `main.held`."""
+        return n_nodes * _ROWS_FORGOTTEN > self.n_fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,14 +108,16 @@ def prepare(
         return Course(every[index].table, lesson, said, held[index - 1] if index else main_held)
 
     first, *rest = thread_map(teach, range(len(owners)), n_jobs)
+    if not (rest and trials.unseen):
+        return Courses(first, rest, judged, judged, np.inf)
+    usual = judged
     if scale.link == "sigmoid" and table.source.votes and data.groups is None:
         # A twin has fewer rows than the model, and so fewer that it is sure of.
         rows = np.sort(rng.permutation(len(data))[:_MOST_OUT_OF_BAG])
         if (second := table.source.out_of_bag(data, rows)) is not None:
-            output = scale.loss.full(second[:, None])
+            usual = Data(scale.loss.full(second[:, None]), None, None, data.weights[rows])
             first = replace(first, held=table.bins_of(data.take(rows).X))
-            return Courses(first, rest, judged, Data(output, None, None, data.weights[rows]))
-    return Courses(first, rest, judged, judged)
+    return Courses(first, rest, judged, usual, len(data))
 
 
 def _judging_rows(

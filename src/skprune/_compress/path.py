@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from skprune._compress.builder import Builder, Built
 from skprune._compress.judge import Judge, Score
 from skprune._compress.lessons import Course, Courses
 from skprune._compress.prices import Prices
-from skprune._compress.thresholds import aligned
+from skprune._compress.thresholds import AS_IT_IS, Alignment, aligned
 from skprune.data.dataset import Data
 from skprune.sizing.budget import Budget
 from skprune.sizing.safeguards import THRESHOLDS
@@ -34,16 +35,23 @@ _STALLED, _LEAST_STALLED = 3, (200, 2000)
 SHAPING = "max_members", "max_features"
 
 
+class Trial(NamedTuple):
+    """How the folds' students did at one size, once they were aligned with the model."""
+
+    score: Score
+    alignment: Alignment
+
+
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """The model's student at one size, and how the folds' students did at that size.
+    """The model's student at one size.
 
     `strain` is the student's own: on the thresholds, or in its departure from the model.
     """
 
     student: Student
     built: Built
-    score: Score
+    trial: Trial
     strain: float
 
 
@@ -68,7 +76,7 @@ class Path:
         n_rows = len(self.courses.main.lesson.weights)
         most = int(max(min(most_nodes, n_rows // _ROWS_PER_NODE), 3))
         size = min(max(_FIRST_SIZE, self.students[0].n_nodes), most)
-        clock, scores = self.clock.part(0.3, 0.3), []
+        clock, trials = self.clock.part(0.3, 0.3), []
         while True:
             self.each(partial(Search.cycle, n_nodes=size))
             if size >= most or clock.expired() or self.students[0].n_nodes < size / 3:
@@ -77,15 +85,15 @@ class Path:
             if not self._fits(self.students[0]):
                 self.each(partial(Search.cycle, n_nodes=int(size * settings.GROWTH**0.5)))
                 return
-            scores.append(self._score())
-            if self._large_enough(scores):
+            trials.append(self._tried())
+            if self._large_enough(trials):
                 return
             size = min(int(size * settings.GROWTH), most)
 
-    def _large_enough(self, scores: list[Score]) -> bool:
+    def _large_enough(self, trials: list[Trial]) -> bool:
         """Whether growth has stalled, or the last two sizes are well within any tolerance."""
         judge, budget, student = self.judge, self.budget, self.students[0]
-        excess, error, strain, regret = np.array(scores).T
+        excess, error, strain, regret = np.array([own.score for own in trials]).T
         gain = min(regret[:-_STALLED], default=np.inf) - min(regret[-_STALLED:])
         # Labels are noisy, and a limit is there to be used, so those are given more time.
         patient = judge.labelled or set(budget.limits) - set(SHAPING)
@@ -97,7 +105,7 @@ class Path:
         allowed = np.inf if unstated else judge.blank.allowance(budget.tolerance)
         good = (judge.cautious(excess, error) <= allowed) & (strain <= 1)
         good &= regret <= min(allowed, judge.blank.allowance(None)) / 2
-        return good[-2:].sum() == 2 and self._stage(student, scores[-1]).strain <= 1
+        return good[-2:].sum() == 2 and self._stage(student, trials[-1]).strain <= 1
 
     def narrow(self, prices: Prices) -> None:
         """From here on, each student keeps to the columns that serve it best for their price."""
@@ -111,7 +119,7 @@ class Path:
         clock, stages, within = self.clock.part(0.5, 0.8), [], self._fits(self.students[0])
         size = top = max(self.students[0].n_nodes, 3)
         while True:
-            stages.append(self._stage(self.students[0]))
+            stages.append(self._stage(self.students[0], self._tried()))
             clock.report(1 - np.log(size / 3) / np.log(top))
             if size <= 3:
                 return stages[::-1]
@@ -129,7 +137,7 @@ class Path:
         student = search.polished(
             stage.student, settings.POLISHING_CYCLES, self._fits, self.clock.expired
         )
-        better = self._stage(student, stage.score)
+        better = self._stage(student, stage.trial)
         as_safe = better.strain <= max(stage.strain, 1) and better.built.n_nodes() <= max(
             most, self.budget.limits.get("max_nodes", 0)
         )
@@ -164,42 +172,46 @@ class Path:
         on_grid = self.builder.scale.classifies or "max_flash" in self.budget.limits
         return self.searches[0].finished(student, on_grid)
 
-    def _score(self) -> Score:
-        trials = self.courses.trials
-        courses = [self.courses.main, *trials]
+    def _tried(self) -> Trial:
+        scores = self._held_scores()
+        alignment = self._alignment(scores, self.courses.judged)
+        output = self.builder.scale.output(alignment.slope * scores + alignment.shift)
+        return Trial(self.judge.score(output), alignment)
 
-        def held_scores(at: int) -> Array:
+    def _held_scores(self) -> Array:
+        """Those of the rows that judge, each from a student that never saw it."""
+        courses = [self.courses.main, *self.courses.trials]
+
+        def of_course(at: int) -> Array:
             search, student = self.searches[at], self.students[at]
-            return (search.finished(student, False) if search.thins else student).scores(
-                courses[at].held
-            )
+            student = search.finished(student, False) if search.thins else student
+            return student.scores(courses[at].held)
 
-        scores = np.vstack(
-            list(thread_map(held_scores, range(bool(trials), len(courses)), self.n_jobs))
-        )
-        slope, shift, _ = self._alignment(scores, self.courses.judged)
-        return self.judge.score(self.builder.scale.output(slope * scores + shift))
+        judging = range(1, len(courses)) or [0]
+        return np.vstack(list(thread_map(of_course, judging, self.n_jobs)))
 
-    def _alignment(self, scores: Array, rows: Data) -> tuple[float, float, float]:
+    def _alignment(self, scores: Array, rows: Data) -> Alignment:
+        if self.builder.scale.link != "sigmoid" or not self.builder.scale.classifies:
+            return AS_IT_IS
         own = self.courses.main.table.source.wrapped.threshold
-        if not self.builder.scale.classifies or scores.shape[1] > 1:
-            return 1.0, 0.0, 0.0
         thresholds = [*THRESHOLDS, *([] if own is None else [own])]
-        return aligned(scores[:, 0], rows.X[:, 1], rows.weights, thresholds)
+        slack = settings.SHARE_SLACK * self.judge.labelled  # what the labels teach is kept
+        return aligned(scores[:, 0], rows.X[:, 1], rows.weights, thresholds, slack)
 
-    def _stage(self, student: Student, score: Score | None = None) -> Stage:
-        main, scale = self.courses.main, self.builder.scale
-        final = self._finished(student)
-        scores = final.scores(main.lesson.columns, routed=True)
-        misses = _mean_square(scale.loss.mean(scores) - main.lesson.truth, main)
-        slope, shift, own = self._alignment(final.scores(main.held), self.courses.usual)
+    def _stage(self, student: Student, trial: Trial) -> Stage:
+        main, scale, final = self.courses.main, self.builder.scale, self._finished(student)
+        means = scale.loss.mean(final.scores(main.lesson.columns, routed=True))
+        slope, shift, strain = trial.alignment
+        # A large student recalls its own rows, so only the folds show where new ones will fall.
+        if not self.courses.recalled(student.n_nodes):
+            slope, shift, strain = self._alignment(final.scores(main.held), self.courses.usual)
         final = final.with_values(np.float32(slope * final.offset + shift), slope * final.value)
         if not scale.classifies:
-            added = _mean_square(scale.loss.mean(scores) - main.said, main)
+            added = _mean_square(means - main.said, main)
             added -= _mean_square(main.lesson.truth - main.said, main)
-            own = added / (settings.MOST_DEPARTURE * main.said.var(axis=0).sum() + 1e-12)
-        built = self.builder.build(final, main.lesson, misses * float(np.mean(scale.unit**2)))
-        return Stage(student, built, score or self._score(), own)
+            strain = added / (settings.MOST_DEPARTURE * main.said.var(axis=0).sum() + 1e-12)
+        loss = _mean_square(means - main.lesson.truth, main) * float(np.mean(scale.unit**2))
+        return Stage(student, self.builder.build(final, main.lesson, loss), trial, strain)
 
 
 def _mean_square(gaps: Array, course: Course) -> float:

@@ -27,7 +27,7 @@ BLEND_PULL = 1.0
 #: The share of the model's variance by which the teacher may differ from it, beyond noise.
 TEACHER_FREEDOM = 0.05
 #: With no assistants to steady the model, its noise is smoothed by a ridge of this much a row.
-RIDGE_PER_ROW = 1 / 1500
+RIDGE_PER_ROW = 1 / 2000
 
 # Held-out rows
 FOLDS = 4
@@ -45,8 +45,10 @@ MOST_DEPARTURE = 0.15
 
 #: Without labels, the default share of a regressor's variance that may be missed.
 DEFAULT_DRIFT = 0.01
-#: Without labels, the most regret that is put down to a classifier's own noise.
-MOST_NOISE = 0.025
+#: Or else this many times what the largest student misses, up to this regret for a classifier.
+OVER_NOISE, MOST_NOISE = 1.25, 0.015
+#: With labels, the share of rows above a threshold is left to differ by this part of itself.
+SHARE_SLACK = 0.1
 
 # The path through the sizes
 GROWTH, SHRINKAGE = 1.6, 0.8
