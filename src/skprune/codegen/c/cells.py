@@ -289,7 +289,8 @@ class Cells:
     def write_words(self, source: Source) -> None:
         """``@category``, which searches each column's words in the order of their bytes."""
         words: list[bytes] = []
-        codes, ends, unseen = [], [0], np.zeros(self.program.n_features, int)
+        codes: list[Any] = []
+        ends, unseen = [0], np.zeros(self.program.n_features, int)
         used = set(self.program.features.tolist())
         for index, column in enumerate(self.program.columns):
             if column.categories is not None and column.hashes is None and index in used:

@@ -1,6 +1,7 @@
 """Grow new splits in every tree, and new trees, where the gradient is steepest."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -83,7 +84,7 @@ def _grow(
 
 
 @kernel
-def _best_split(table: tuple, drawn: tuple, members: Array, histogram: Array, node: Array) -> float:
+def _best_split(table: tuple, drawn: tuple, members: Array, histogram: Array, node: Any) -> float:
     """Give a leaf its best test, and return the gain."""
     cells, layout, shifts, starts, usable, penalty = table
     picked, scales, slopes = drawn
@@ -162,7 +163,7 @@ def _add(histogram: Array, into: int, source: int) -> None:
 
 
 @helper
-def _mass(histogram: Array, place: int) -> float:
+def _mass(histogram: Array, place: int) -> Any:
     mass = np.float32(0)
     for k in range(histogram.shape[1] // 2, histogram.shape[1]):
         mass += histogram[place, k]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -146,7 +147,8 @@ class Student:
         """These trees on the matrix that was binned, giving scores with no link."""
         bins, left, sides = lesson.bins, self.left, self.joined("sides").astype(bool)
         own, cut, width = self.joined("feature"), self.joined("cut"), lesson.loss.n_outputs
-        threshold, category_set, sets = np.zeros(len(left)), np.full(len(left), -1), []
+        threshold, category_set = np.zeros(len(left)), np.full(len(left), -1)
+        sets: list[Array] = []
         for node in np.flatnonzero(left >= 0):
             edges = bins.edges[own[node]]
             if cut[node] >= 0:
@@ -181,9 +183,9 @@ class Student:
 
 
 @helper
-def _goes_left(cell: int, first: int, span: int) -> bool:
+def _goes_left(cell: int, first: Any, span: Any) -> bool:
     """With bytes that wrap around, one comparison also sends bin 0 either way."""
-    return np.uint8(cell - first) <= span  # type: ignore[return-value]
+    return np.uint8(cell - first) <= span
 
 
 @kernel

@@ -6,10 +6,11 @@ optimisation: Carreira-Perpiñán and Tavallali, NeurIPS 2018.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from skprune._base.jit import helper, kernel, reduction_kernel, uint64
+from skprune._base.jit import helper, int64, kernel, reduction_kernel, uint64
 from skprune._base.typing import Array
 from skprune.losses.smooth import LOGISTIC, MULTINOMIAL, POISSON, SQUARED
 from skprune.trees.student.bins import MOST_BINS
@@ -77,7 +78,7 @@ def _move_splits(
 
 
 @helper
-def _log(x: float) -> float:
+def _log(x: Any) -> np.float32:
     """A float32 logarithm that vectorises, good to 1e-6."""
     bits = np.float32(x).view(np.int32)
     twos = np.int32(np.int32(bits - np.int32(0x3F3504F3)) >> np.int32(23))
@@ -131,7 +132,7 @@ def _fill_regrets(
 
 @kernel
 def _choose_test(
-    table: tuple, scratch: tuple, rows: Array, regrets: Array, phase: float, node: Array
+    table: tuple, scratch: tuple, rows: Array, regrets: Array, phase: float, node: Any
 ) -> None:
     """Give a node the test that sends left the least sum of regrets."""
     cells, columns, layout, usable = table
@@ -152,7 +153,7 @@ def _choose_test(
         least = _least(histogram[feature], layout[feature, 0], layout[feature, 1])[0]
         ranking[feature] = least if usable[feature] else np.inf
 
-    best, feature, size = np.inf, np.int64(node.feature), _sum(sizes)
+    best, feature, size = np.inf, int64(node.feature), _sum(sizes)
     for _ in range(_TRIED_FEATURES + 1):
         own, column = histogram[feature], columns[feature]
         if n_picked < len(rows):
@@ -172,7 +173,7 @@ def _choose_test(
 
 
 @helper
-def _least(sums: Array, n_bins: int, categorical: int) -> tuple[float, int]:
+def _least(sums: Array, n_bins: int, categorical: int) -> tuple[Any, int]:
     """The least sum that a test can send left, and its cut: the middle of any equal ones."""
     least, running, first, last = np.float32(np.inf), np.float32(0), 1, 1
     if categorical:
@@ -192,7 +193,7 @@ def _least(sums: Array, n_bins: int, categorical: int) -> tuple[float, int]:
 
 @helper
 def _set_test(
-    node: Array, feature: int, cut: int, sums: Array, n_bins: int, rows: Array, column: Array
+    node: Any, feature: int, cut: int, sums: Array, n_bins: int, rows: Array, column: Array
 ) -> None:
     """A bin that no row speaks for follows the most rows."""
     sides = node.sides
@@ -207,7 +208,7 @@ def _set_test(
 
 
 @reduction_kernel
-def _sum(values: Array) -> float:
+def _sum(values: Array) -> np.float32:
     summed = np.float32(0)
     for at in range(len(values)):
         summed += values[at]

@@ -44,7 +44,7 @@ class Steps:
         penalty, is_split = np.float32(lesson.penalty), (left >= 0)[:, None]
         curvature = sums[:, width:] + penalty / 1000
         self._share = curvature[left] / (curvature[left] + curvature[left + 1])
-        self._ridge = np.vstack([is_split * penalty, np.float32([[0]])])
+        self._ridge = np.vstack([is_split * penalty, np.zeros((1, 1), np.float32)])
         parted = self._share * curvature[left + 1] * is_split
         self._diagonal = np.vstack([parted, curvature[:1]]) + self._ridge
         self._steps = np.zeros_like(self._diagonal)

@@ -52,7 +52,7 @@ class Search:
     usable: Array = field(init=False)
 
     def __post_init__(self) -> None:
-        self.usable = self.groups.any(axis=0)
+        self.usable = np.any(self.groups, axis=0)
 
     def start(self) -> Student:
         return Student.constant(self.lesson)

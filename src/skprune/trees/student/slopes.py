@@ -1,5 +1,7 @@
 """The loss's gradient and curvature, row by row and summed by leaf."""
 
+from typing import Any
+
 import numpy as np
 
 from skprune._base.jit import helper, kernel, reduction_kernel, uint64
@@ -9,7 +11,7 @@ from skprune.trees.student.lanes import LANES, load, repeat, store, total
 
 
 @helper
-def _one(kind: int, state: float) -> tuple[float, float]:
+def _one(kind: int, state: Any) -> tuple[Any, Any]:
     """The mean and the curvature of a single output."""
     one = np.float32(1)
     mean = state / (one + state) if kind == LOGISTIC else state
@@ -78,7 +80,7 @@ def sample(sizes: Array, count: int, phase: float, picked: Array, scales: Array)
         filled += chance
         picked[uint64(n_picked)], scales[uint64(n_picked)] = row, chance
         taken = filled >= 1
-        n_picked += taken
+        n_picked += taken  # type: ignore[assignment]
         filled -= np.float32(taken)
     for index in range(n_picked):
         scales[index] = np.float32(1) / scales[index]
@@ -86,7 +88,7 @@ def sample(sizes: Array, count: int, phase: float, picked: Array, scales: Array)
 
 
 @reduction_kernel
-def _capped_sum(sizes: Array, cap: float) -> float:
+def _capped_sum(sizes: Array, cap: np.float32) -> np.float32:
     summed = np.float32(0)
     for row in range(len(sizes)):
         summed += min(sizes[row], cap)
