@@ -6,6 +6,7 @@ Changes are in points above the full model, or for regression in percent of its 
 
 import argparse
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -154,11 +155,14 @@ def run(trials, sets_of):
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     parser.add_argument("--sets", nargs="+")
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--save", metavar="FOLDER", help="keep each run's figures there")
     args = parser.parse_args()
     for name in args.trials:
         cases = list(product(args.sets or sets_of(by_name[name]), args.seeds))
         rows = Parallel(args.jobs)(delayed(by_name[name])(*case) for case in cases)
         runs = pd.DataFrame(rows, [case[0] for case in cases])
+        if args.save:
+            runs.to_csv(Path(args.save) / f"{name}.csv")
         ratios = runs.columns.intersection(["fewer", "faster"])
         runs[ratios] = np.log(runs[ratios])  # so that their means are geometric
         table = runs.groupby(level=0, sort=False).mean()

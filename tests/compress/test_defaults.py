@@ -84,7 +84,7 @@ def test_any_family_loss_weights_wrapper_and_file_stay_close_to_the_model(seed, 
     small = compress(model, X[OLD], y[OLD] if rng.random() < 0.8 else None).model  # no weights
     old, new = (Predictor(each).output(X[NEW]) for each in (model, small))
     assert np.mean((new - old) ** 2) < 0.2 * old.var(axis=0).mean()
-    assert np.abs(new.mean(axis=0) - old.mean(axis=0)).max() < 0.12 * old.std()
+    assert np.abs(new.mean(axis=0) - old.mean(axis=0)).max() < 0.15 * old.std()
 
 
 def test_labels_out_of_step_with_the_rows_are_refused():

@@ -94,7 +94,10 @@ def prepare(
         rows = rows.take(rngs[index].permutation(len(rows))[: settings.MOST_REAL_ROWS])
         (columns, output), panel = own.read(rows.X), Panel(own, scale)
         if trials.noise is not None:
-            panel.train(columns, trials.weighted(rows))
+            unleaked = own.source.as_in_training(rows)
+            panel.train(
+                columns if unleaked is None else own.columns(unleaked), trials.weighted(rows)
+            )
         return _Rows(own, rows, columns, output, panel)
 
     main, *others = every = list(thread_map(read, range(len(owners)), n_jobs))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 
@@ -17,6 +18,8 @@ from skprune.data.rows import spread_rows
 from skprune.data.target import Target
 from skprune.models import Adapter, Predictor, adapt, monotone_of, unwrap
 from skprune.models.base import Overlap
+from skprune.models.inputs import by_name, names_of
+from skprune.models.training import attempt, seeded
 from skprune.trees.flat import Trees
 
 _CHECKED_ROWS = 64
@@ -134,6 +137,21 @@ class Source:
             output = self.output(data.X, inputs)
             target = Target(output if self.classes is None else output.argmax(axis=1), self.classes)
         return pool, self.wrapped.find_overlap(self.adapter, inputs, pool, target, data.X)
+
+    def as_in_training(self, data: Data) -> Any:
+        """Its training rows as its steps gave them then, if that was not as they give them now.
+
+        A target encoder hides each row's own label only while it is being fitted.
+        """
+        if data.target is None or not self.wrapped.steps_saw(data.X, data.target):
+            return None
+        labels, like = data.target.labels, self.wrapped.transform(data.take(np.arange(2)).X)
+
+        def refitted(X: Any, step: Any) -> Any:
+            return seeded(clone(step), 0).fit_transform(by_name(X, names_of(step)), labels)
+
+        X = attempt(lambda: reduce(refitted, self.wrapped.transformers, data.X))
+        return X if X is not None and X.shape[1] == like.shape[1] else None
 
     @property
     def retrainable(self) -> bool:
