@@ -15,6 +15,10 @@ plugins:
             show_source: false
 nav:
   - index.md
+  - Worked tasks:
+      - faster-service.md
+      - microcontroller.md
+      - pruning-study.md
   - Guides:
       - compress.md
       - prune.md
@@ -24,7 +28,9 @@ nav:
       - objectives.md
       - reports.md
       - command-line.md
+      - compile.md
       - export.md
+      - autogluon.md
       - scale.md
       - pitfalls.md
   - Scarce and skewed data:

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from skprune._base.checks import as_generator
 from skprune._base.clock import Clock, start_clock
 from skprune._base.typing import Seed
+from skprune._compress import settings
 from skprune._compress.alternatives import simpler_models
 from skprune._compress.estimate import estimate
 from skprune._compress.joining import compress_each
@@ -155,7 +156,8 @@ def _start(
 ) -> Path:
     """Hold rows out, let the teacher label a lesson for each student, and set the measure."""
     source, data, builder = request.source, request.data, request.builder
-    trials = plan_trials(source, data, request.validation, cv, rng, n_jobs)
+    least_held = settings.HELD_OUT if request.objective is None else settings.HELD_OUT_NAMED
+    trials = plan_trials(source, data, request.validation, cv, least_held, rng, n_jobs)
     courses = prepare(builder.table, builder.scale, data, trials, rng, n_jobs)
     objective = request.objective
     if objective is None and trials.labelled and source.adapter is not None:

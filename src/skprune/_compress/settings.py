@@ -32,6 +32,8 @@ RIDGE_PER_ROW = 1 / 2000
 # Held-out rows
 FOLDS = 4
 HELD_OUT, HELD_OUT_RARE, MOST_HELD_OUT = 1000, 150, 20_000
+#: A named measure has no steadier stand-in, as error has in the Brier score, and so takes more.
+HELD_OUT_NAMED = 6000
 #: The rise in error is estimated mostly from the Brier score, which is less noisy.
 BRIER_SHARE, ERROR_PER_BRIER = 0.7, 0.75
 #: Curves are smoothed over sizes within about this factor.

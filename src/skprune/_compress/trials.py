@@ -84,10 +84,11 @@ def plan_trials(
     data: Data,
     validation: Data | None,
     cv: Any,
+    least_held: int,
     rng: np.random.Generator,
     n_jobs: int | None,
 ) -> Trials:
-    splits, seen = _splits(data, cv, rng), source.saw(data)
+    splits, seen = _splits(data, cv, least_held, rng), source.saw(data)
     twins, noise = None, None
     if seen is not False and data.y is not None and source.retrainable:
         twins, noise = _twins(
@@ -105,7 +106,7 @@ def plan_trials(
     return _with_labels(trials, source, noise)
 
 
-def _splits(data: Data, cv: Any, rng: np.random.Generator) -> list[Split]:
+def _splits(data: Data, cv: Any, least_held: int, rng: np.random.Generator) -> list[Split]:
     """By default, only as many folds as it takes to hold out enough rows of each kind."""
     if not isinstance(cv, str):
         return data.folds(cv, rng)
@@ -117,7 +118,7 @@ def _splits(data: Data, cv: Any, rng: np.random.Generator) -> list[Split]:
             whole = np.isin(data.y[test], data.y[train])  # a class is never held out whole
             train, test = np.union1d(train, test[~whole]), test[whole]
             n_rare = held.sum() - np.bincount(data.y[held], minlength=1).max()
-        if held.sum() >= 0.95 * settings.HELD_OUT and n_rare >= settings.HELD_OUT_RARE:
+        if held.sum() >= 0.95 * least_held and n_rare >= settings.HELD_OUT_RARE:
             break
         if len(test):
             splits.append(Split(train, test))

@@ -4,16 +4,16 @@ import argparse
 
 from skprune.reporting.text import columns
 
-HELP = "see prune and compress at work, on data that comes with scikit-learn"
+HELP = "see prune and compress at work, on a generated table"
 EXAMPLES = "  skprune demo"
 
-_TREES = 200
+_TREES, _TRAINED_ROWS, _TESTED_ROWS = 100, 4000, 20_000
 _ADVICE = """\
 Which to use
   prune      Any ensemble, with a few labelled rows. Members are dropped, and those kept
              are the ones that you trained.
-  compress   A tree model, with its training rows. Trees are also cut back and their
-             leaves refitted. Use it when size matters most.
+  compress   Any model, best with its training rows. A few new, small trees learn to
+             stand in for it. Use it when size or speed matters most.
 
 On your own model
   skprune prune    MODEL valid.csv --target COLUMN -o small.skops --test test.csv
@@ -26,18 +26,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    print("skprune has two verbs: prune drops whole trees, and compress also cuts inside them.")
+    print("skprune has two verbs: prune drops whole trees, and compress fits a few new ones.")
     print("(The first run is slower, as it compiles the searches.)\n", flush=True)
-    from sklearn.datasets import load_digits
+    from sklearn.datasets import make_classification
     from sklearn.ensemble import RandomForestClassifier
     from sklearn.model_selection import train_test_split
 
     import skprune
 
-    X, y = load_digits(return_X_y=True)
-    X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=args.seed)
+    X, y = make_classification(
+        _TRAINED_ROWS + _TESTED_ROWS, 12, n_informative=4, flip_y=0.05, random_state=args.seed
+    )
+    X_train, X_test, y_train, y_test = train_test_split(
+        X, y, train_size=_TRAINED_ROWS, random_state=args.seed
+    )
     print(
-        f"Training a forest of {_TREES} trees on {len(y_train):,} handwritten digits, and keeping "
+        f"Training a forest of {_TREES} trees on {len(y_train):,} generated rows, and keeping "
         f"{len(y_test):,} to test on.",
         flush=True,
     )
