@@ -128,7 +128,8 @@ class Judge:
         """
         lead = max(-excess.min(), 0)
         # The margin is capped, so that few rows do not rule out every size.
-        margin = settings.CAUTION * np.minimum(error, max(self.blank.allowance(None), lead))
+        caution = settings.CAUTION if self._baseline is None else settings.CAUTION_NAMED
+        margin = caution * np.minimum(error, max(self.blank.allowance(None), lead))
         return excess + np.maximum(margin, self._by_twins * settings.LEAD_DOUBTED * lead)
 
     def _rises(self, output: Array) -> Array:

@@ -38,8 +38,9 @@ HELD_OUT_NAMED = 6000
 BRIER_SHARE, ERROR_PER_BRIER = 0.7, 0.75
 #: Curves are smoothed over sizes within about this factor.
 SMOOTHING = 1.4
-#: The part of its standard error by which a size must clear the tolerance.
-CAUTION = 0.5
+#: The part of its standard error by which a size must clear the tolerance, and the same for
+#: a named measure.
+CAUTION, CAUTION_NAMED = 0.5, 1.0
 #: Or the part of the largest student's lead over a twin, if that is more.
 LEAD_DOUBTED = 0.75
 #: The share of the model's variance that a result may miss, beyond what its teacher does.

@@ -99,7 +99,9 @@ def trade_off(candidates: Candidates, chosen: int, budget: Budget) -> TradeOff:
             return np.inf
 
     limits, front, last = budget.limits, candidates.front, len(candidates.points) - 1
-    name = max(limits, key=lambda own: cost(own, chosen) / (limits[own] or 1), default="max_cost")
+    # Many sizes have the same features, so those make an axis only if nothing else is limited.
+    axes = [own for own in limits if own != "max_features"] or list(limits)
+    name = max(axes, key=lambda own: cost(own, chosen) / (limits[own] or 1), default="max_cost")
     shown = list(range(last + 1))
     if budget.cost(name).builds:
         reach = _BUILT_REACH * (candidates.n_nodes(chosen) or np.inf)
