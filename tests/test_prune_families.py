@@ -131,8 +131,8 @@ def named():
 
 
 def test_flash_is_met_and_used(named):
-    result = prune(*named, max_flash=3000)
-    assert 0.8 * 3000 < result.flash_bytes <= 3000
+    result = prune(*named, max_flash=1400)
+    assert 0.8 * 1400 < result.flash_bytes <= 1400
     with pytest.raises(ValueError, match="max_flash=50: the smallest has"):
         result.at(max_flash=50)
 

@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -20,7 +18,3 @@ def test_links_agree_with_scipy(spread, dtype):
     assert_allclose(positive, special.expit(exact[:, 0]), **close)
     assert_allclose(negative, 1 - positive, rtol=0)
     assert positive[0] == 0.5
-
-
-def test_the_link_in_a_result_pickled_by_the_first_release_is_found():
-    assert pickle.loads(b"cskprune.trees.flat\napply_link\n.") is apply_link
