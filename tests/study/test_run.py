@@ -42,7 +42,13 @@ def test_the_default_is_the_papers_nine_methods(tmp_path):
     settings = json.loads((tmp_path / "study.json").read_text())
     assert settings["format"] == 1
     assert settings["methods"]["pep"] == repr(PEP(iterations="published"))
-    assert settings["methods"]["ea"] == "EA(evaluations=96)"
+    assert settings["methods"]["ea"] == "EA(evaluations=96, max_members=None)"
+
+
+def test_a_folder_from_before_a_method_gained_a_setting_is_resumed(tmp_path):
+    first, path = study(tmp_path, methods=["ea"]), tmp_path / "study.json"
+    path.write_text(path.read_text().replace(", max_members=None", ""))
+    assert_frame_equal(study(tmp_path, methods=["ea"]).results, first.results)
 
 
 def test_test_rows_are_unseen(tmp_path):

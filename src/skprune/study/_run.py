@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
@@ -188,13 +189,18 @@ def _refuse_another_study(out: Path, old: dict[str, Any], new: dict[str, Any]) -
         changed += [
             f"{'another' if name in new[kind] else 'the'} {one} {name!r}"
             for name, own in old[kind].items()
-            if name not in new[kind] or new[kind][name] != own
+            if name not in new[kind] or _stated(new[kind][name]) != _stated(own)
         ]
     if changed:
         raise ValueError(
             f"{out} holds another study (with {', '.join(changed[:3])}), whose results would be "
             "lost. Choose another folder, or pass replace=True."
         )
+
+
+def _stated(entry: Any) -> Any:
+    """A method without the settings left at None, which an earlier version may not have had."""
+    return re.sub(r", \w+=None\b", "", entry) if isinstance(entry, str) else entry
 
 
 def _load(
