@@ -71,7 +71,7 @@ def test_compress(row, name, monkeypatch):
         with pytest.raises(TypeError, match=r"skprune\.prune"):
             skprune.compress(model, X[FRESH])
         return
-    small = skprune.compress(model, X[FRESH], max_nodes=most).model
+    small = skprune.compress(model, X[FRESH], max_nodes=most, cv=2).model
     assert count_nodes(small) <= most
     assert says(row, 2) == "as trees" or type(small) is type(model)
     assert type(unwrap(small).ensemble).__module__.partition(".")[0] != "skprune"
