@@ -1,6 +1,7 @@
 """Each library's boosters, and each kind of bagged trees. A build checks itself against its fit."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import ensemble
 from sklearn.compose import make_column_transformer
@@ -75,3 +76,17 @@ def as_for_a_forest(estimator):
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("into", ["sklearn", "forest"])
+def test_a_gap_in_text_is_one_gap_however_it_is_written(into):
+    class Rule:
+        def predict(self, X):
+            return 5.0 * X.town.isna() + (X.town == "b") + X["size"]
+
+    rng = np.random.default_rng(0)
+    town = pd.Series(rng.choice(["a", "b", None], 300), dtype=object)
+    X = pd.DataFrame({"town": town, "size": rng.random(300)})
+    small = compress(Rule(), X, into=into, max_nodes=40).model
+    for rows in X, X.where(X.notna(), np.nan):
+        np.testing.assert_allclose(small.predict(rows), Rule().predict(X), atol=0.4)

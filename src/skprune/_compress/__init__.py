@@ -207,7 +207,7 @@ def _candidates(
 ) -> Candidates:
     source, data, validation = request.source, request.data, request.validation
     adapter = source.adapter
-    nodes = [*(stage.built.n_nodes() for stage in stages), adapter and adapter.n_nodes()]
+    nodes = [*(stage.built.n_nodes() for stage in stages), adapter.n_nodes() if adapter else None]
     whole = Point(np.ones(adapter.n_members if adapter else 1), np.nan, nodes[-1] or np.inf)
     points = [*(stage.built.point for stage in stages), whole]
     loss = "brier" if request.builder.scale.classifies else "mse"

@@ -36,7 +36,7 @@ def simpler_models(source: Source, data: Data, most_nodes: int) -> dict[str, Any
             models["retrained forest"] = _best(adapter, _forests(adapter, most_nodes), data)
     if adapter is None or trees is None or trees.average:
         adapter = _plain_booster(adapter, data)
-    per_round = 1 if np.size(data.classes) <= 2 else np.size(data.classes)
+    per_round = 1 if data.classes is None or len(data.classes) == 2 else len(data.classes)
     models["retrained booster"] = _best(adapter, _boosters(adapter, most_nodes // per_round), data)
     return {name: source.around(model) for name, model in models.items() if model is not None}
 

@@ -63,7 +63,7 @@ def _mixed(X: Any, families: Array, rng: np.random.Generator) -> Any:
     def relative() -> Array:
         return flat[firsts + rng.integers(1, size, count)]
 
-    shares = rng.uniform(settings.LEAST_SWAPPED, 1, count)
+    shares = np.asarray(rng.uniform(settings.LEAST_SWAPPED, 1, count))
     if sparse.issparse(X):
         return crossed_rows(X, families[:, 0], relative(), shares / 2, rng)
     # A step along the line between two neighbours keeps the columns' local correlations.

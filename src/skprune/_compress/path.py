@@ -205,7 +205,7 @@ class Path:
         # A large student recalls its own rows, so only the folds show where new ones will fall.
         if not self.courses.recalled(student.n_nodes):
             slope, shift, strain = self._alignment(final.scores(main.held), self.courses.usual)
-        final = final.with_values(np.float32(slope * final.offset + shift), slope * final.value)
+        final = final.with_values(slope * final.offset + shift, slope * final.value)
         if not scale.classifies:
             added = _mean_square(means - main.said, main)
             added -= _mean_square(main.lesson.truth - main.said, main)

@@ -138,7 +138,7 @@ def _twins(
     folds, gaps = [], []
     for split in splits:
         twin = source.retrained(data.take(split.train), int(rng.integers(2**31)), n_jobs)
-        if twin is None or not np.array_equal(twin.classes, source.classes):
+        if twin is None or not np.array_equal(np.asarray(twin.classes), np.asarray(source.classes)):
             return None, None
         folds.append(_fold(twin, data, split))
         gaps.append(_likeness(source, folds[-1], len(data)))

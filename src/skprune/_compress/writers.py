@@ -57,7 +57,9 @@ def writer_for(source: Source, into: str | None, inputs: Any, n_targets: int) ->
     if into is None and trees is not None:
         assert source.adapter is not None
         # Log odds fit a forest only inside a wrapper, which other tools cannot read.
-        two_votes = trees.link == "identity" and np.size(source.classes) == 2
+        two_votes = (
+            trees.link == "identity" and source.classes is not None and len(source.classes) == 2
+        )
         if not two_votes or trees.n_categories.any():
             return _Own(source.adapter, trees)
     is_default = into is None
@@ -114,7 +116,8 @@ class _Other(Writer):
         self._kind, self._classes, self.wide_leaves = kind, source.classes, kind == "forest"
         self._labels_like = source.wrapped.ensemble if source.several_labels else None
         self.wide_leaves &= not source.several_labels
-        self._encoder, self._names = None, None
+        self._encoder: Any = None
+        self._names = None
         self.n_categories = np.zeros(inputs.shape[1], np.intp)
         if text := _text_columns(inputs):
             self._fit_encoder(inputs, text)
@@ -137,7 +140,10 @@ class _Other(Writer):
                 handle_unknown="ignore", max_categories=_MOST_ONE_HOT, sparse_output=False
             )
         self._encoder = ColumnTransformer([("text", step, text)], remainder="passthrough")
-        matrix = self._encoder.set_output(transform="default").fit_transform(inputs)
+        # No gap is learnt as a category, so that None and NaN are one and the same unknown.
+        filled = pd.DataFrame(inputs).ffill().bfill()
+        filled = filled if isinstance(inputs, pd.DataFrame) else filled.to_numpy()
+        matrix = self._encoder.set_output(transform="default").fit_transform(filled)
         self.n_categories = np.zeros(matrix.shape[1], np.intp)
         if as_codes:
             codes = np.nan_to_num(matrix[:, : len(text)].astype(np.float64))

@@ -63,7 +63,9 @@ class Bins:
         for out, column, edges, categorical in zip(
             binned, matrix.T, self.edges, self.categorical, strict=True
         ):
-            place = np.searchsorted(edges, column)
+            # Rounded, so that a decimal and its float32 take the same branch in every library.
+            with np.errstate(over="ignore"):
+                place = np.searchsorted(edges, column if categorical else column.astype(np.float32))
             known = np.append(edges, np.nan)[place] == column if categorical else column == column
             out[:] = (place + 1) * known
         return binned

@@ -177,7 +177,7 @@ class Student:
             n_features=len(bins.n_categories),
             average=False,
             link="identity",
-            input_dtype=np.float64,
+            input_dtype=np.float32,
         )
         return trees.with_leaves(trees.value)
 
