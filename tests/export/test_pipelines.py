@@ -324,8 +324,10 @@ def test_a_booster_that_stopped_early_says_which_rounds_it_has(tmp_path):
 @pytest.mark.parametrize("kind", ["lightgbm", "forest"])
 def test_many_classes_store_each_shape_once_in_a_byte_a_value(kind):
     X, y = data(3)
-    model = forest() if kind == "forest" else library(kind, "LGBMClassifier")
-    small = skprune.compress(model.fit(X, y), X, y, max_nodes=150, random_state=0).model
+    small = skprune.compress(forest().fit(X, y), X, y, max_nodes=150, random_state=0).model
+    if kind == "lightgbm":  # which holds a copy of each tree for every class
+        booster = adapt(library(kind, "LGBMClassifier").fit(X, y))
+        small = booster.write_trees(adapt(small).read_trees())
     (part,) = read_program(small, "float32").parts
     assert part.trees.value.shape[1] == 3
     values = Header(read_program(small, "float32"), np.dtype("f4")).leaves[0].values
