@@ -73,6 +73,10 @@ def test_probabilities_are_as_good_as_the_originals(model, result):
     assert metrics.brier_score_loss(y[TEST], new) < metrics.brier_score_loss(y[TEST], old) + 0.005
 
 
+def test_the_features_that_matter_are_still_named(model, result):
+    assert np.corrcoef(result.model.feature_importances_, model.feature_importances_)[0, 1] > 0.7
+
+
 def test_the_model_loads_without_skprune(result):
     stored = pickle.dumps(result.model)
     assert not any("skprune" in str(argument) for _, argument, _ in pickletools.genops(stored))

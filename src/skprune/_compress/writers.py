@@ -10,6 +10,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    StackingClassifier,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
@@ -21,6 +26,11 @@ from skprune.trees.flat import Trees
 from skprune.trees.importance import importances
 
 _MOST_CODES, _MOST_ONE_HOT = 255, 64
+_WITHOUT_IMPORTANCES = (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    StackingClassifier,
+)
 
 
 class Writer(ABC):
@@ -103,7 +113,7 @@ class _Own(Writer):
             trees = replace(
                 trees, missing_left=np.where(trees.category_set < 0, fixed, trees.missing_left)
             )
-        return self._adapter.write_trees(trees)
+        return _with_importances(self._adapter.write_trees(trees), trees)
 
 
 class _Other(Writer):
@@ -163,11 +173,17 @@ class _Other(Writer):
             model = models.into(self._kind, trees, self._classes, self._names)
         else:
             model = models.labels_into(self._kind, trees, self._labels_like, self._names)
-        if self._kind == "sklearn":  # a forest has them, and HistGradientBoosting does not
-            model.feature_importances_ = importances(trees)
+        model = _with_importances(model, trees)
         if self._encoder is None:
             return model
         return Pipeline([("columns", self._encoder), ("model", model)])
+
+
+def _with_importances(model: Any, trees: Trees) -> Any:
+    """A forest has them, and what stands in for one would not."""
+    if isinstance(model, _WITHOUT_IMPORTANCES):
+        model.feature_importances_ = importances(trees)
+    return model
 
 
 def _text_columns(inputs: Any) -> list[Any]:
