@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import skprune
 from skprune import CompressedClassifier, CompressedRegressor, compress
 from skprune.models import Predictor, count_nodes
 from tests.models.booster_cases import CASES as BOOSTERS
@@ -90,3 +91,16 @@ def test_a_gap_in_text_is_one_gap_however_it_is_written(into):
     small = compress(Rule(), X, into=into, max_nodes=40).model
     for rows in X, X.where(X.notna(), np.nan):
         np.testing.assert_allclose(small.predict(rows), Rule().predict(X), atol=0.4)
+
+
+def test_names_that_lightgbm_respells_are_still_the_users_own():
+    pytest.importorskip("lightgbm")
+    (X, y), _, _ = Case("", None, "binary", frame=True).data()
+    X = X.rename(columns=lambda name: f"size [{name}]")
+    model = ensemble.RandomForestClassifier(5, random_state=0).fit(X, y)
+    limits = {"max_nodes": 40, "max_features": 3, "feature_costs": {"size [b]": 9}}
+    result = compress(model, X.iloc[:, ::-1], into="lightgbm", **limits)
+    fast, wanted = skprune.compile(result), result.model.predict_proba(X)
+    assert "size__b_" not in result.features
+    np.testing.assert_allclose(fast.predict_proba(X.iloc[:, ::-1]), wanted, atol=1e-6)
+    np.testing.assert_allclose(fast.predict_proba(X.iloc[0].to_dict()), wanted[:1], atol=1e-6)

@@ -12,6 +12,7 @@ from scipy import sparse
 from skprune._base.typing import Array
 from skprune._compress.table import Table
 from skprune.data.rows import spread_rows
+from skprune.models.inputs import by_name
 from skprune.models.programs.reading import read_program
 from skprune.sizing.budget import Budget
 from skprune.sizing.costs import priced_features
@@ -31,9 +32,7 @@ class Prices:
     def of(cls, table: Table, X: Any, smallest: Any, budget: Budget) -> Prices:
         """`smallest` is any model of the kind that will be returned."""
         names = read_program(smallest, "float64", sparse=False, checked=False).feature_names
-        X = spread_rows(X, _PROBED_ROWS)[1]
-        if isinstance(X, pd.DataFrame) and set(names or [None]) <= set(X.columns):
-            X = X[list(names or ())]
+        X = by_name(spread_rows(X, _PROBED_ROWS)[1], names)
         costs = priced_features(smallest, budget.options.get("feature_costs"))[1]
         prices = cls(X, costs, budget.limits["max_features"])
         if (least := float((costs @ prices.needs(table)).min())) > prices.most:

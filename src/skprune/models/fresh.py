@@ -21,8 +21,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 from skprune._base.checks import listing
 from skprune._base.typing import Array
+from skprune.data.names import spellable
 from skprune.models.base import Holds
-from skprune.models.inputs import Categories, spellable
+from skprune.models.inputs import Categories
 from skprune.models.per_target import labels_joined, lists_probabilities
 from skprune.models.registry import adapt
 from skprune.trees import forms

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,8 +15,7 @@ from sklearn.pipeline import Pipeline
 
 from skprune._base.checks import listing
 from skprune._base.typing import Array
-
-_UNSPELLABLE = re.compile(r'[\s",:\[\]{}]')
+from skprune.data.names import places_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,9 +165,7 @@ def by_name(X: Any, names: Sequence[str] | None) -> Any:
         return X
     if not any(isinstance(column, str) for column in columns) and not set(names) <= set(given):
         return X
-    # LightGBM stores a name with underscores for the characters that its file cannot hold.
-    places = {spellable(name): at for at, name in enumerate(given)}
-    places |= {name: at for at, name in enumerate(given)}
+    places = places_of(given)
     if lacking := [name for name in names if name not in places]:
         raise ValueError(
             f"X lacks the columns {listing(lacking)}, which the model was trained on. It has "
@@ -181,10 +177,6 @@ def by_name(X: Any, names: Sequence[str] | None) -> Any:
     return (
         X.iloc[:, order] if isinstance(X, pd.DataFrame) else X.select([columns[j] for j in order])
     )
-
-
-def spellable(name: str) -> str:
-    return _UNSPELLABLE.sub("_", name)
 
 
 def as_pandas(X: Any) -> Any:

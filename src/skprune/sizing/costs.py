@@ -15,6 +15,7 @@ from skprune._base.typing import Array
 from skprune.codegen.c import flash_bytes
 from skprune.codegen.compiled.timing import time_compiled
 from skprune.data.front import Front, Point
+from skprune.data.names import spellable
 from skprune.models.base import pickled_size
 from skprune.models.programs.reading import read_program
 from skprune.sizing.held_out import HeldOut
@@ -83,7 +84,10 @@ def priced_features(model: Any, feature_costs: Any = None) -> tuple[Array, Array
     program = _program(model, "float64", sparse=False)
     names: Sequence[Any] = program.feature_names or range(program.n_features)
     if isinstance(feature_costs, Mapping | pd.Series):
-        given = dict(feature_costs)
+        given = {
+            spellable(name) if isinstance(name, str) and name not in names else name: cost
+            for name, cost in feature_costs.items()
+        }
         if unknown := [name for name in given if name not in names]:
             raise ValueError(
                 f"feature_costs names {unknown[0]!r}, but the model's columns are {listing(names)}."

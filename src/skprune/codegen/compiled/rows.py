@@ -15,6 +15,7 @@ from scipy import sparse
 
 from skprune._base.checks import listing
 from skprune._base.typing import Array
+from skprune.data.names import places_of
 from skprune.trees.columns import Column
 from skprune.trees.program import Program
 
@@ -199,13 +200,13 @@ class Reader:
             if len(labels) != len(self._columns):
                 raise ValueError(f"X has {len(labels)} columns, but needs {len(self._columns)}.")
             return self._used.tolist()
-        place = {name: index for index, name in enumerate(given)}
+        place = places_of(given)
         if missing := [name for name in self._used_names if name not in place]:
             close = get_close_matches(str(missing[0]), set(given) - set(self._names), n=1)
             hint = f" Is {close[0]!r} one of them?" if close else ""
             raise ValueError(f"X lacks the model's columns {listing(missing)}.{hint}")
-        repeats = self._used_names if len(place) < len(given) else []
-        if twice := [name for name in repeats if given.count(name) > 1]:
+        repeats = self._used_names if len(set(given)) < len(given) else []
+        if twice := [name for name in repeats if given.count(given[place[name]]) > 1]:
             raise ValueError(f"X has several columns named {listing(twice)}. Keep one of each.")
         return [place[name] for name in self._used_names]
 
