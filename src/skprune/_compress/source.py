@@ -21,6 +21,7 @@ from skprune.models.base import Overlap
 from skprune.models.inputs import by_name, names_of
 from skprune.models.training import attempt, seeded
 from skprune.trees.flat import Trees
+from skprune.trees.importance import importances
 
 _CHECKED_ROWS = 64
 # The mean of fewer members is clearly more spread out than that of all.
@@ -36,6 +37,10 @@ class Source:
     adapter : Adapter or None
         Of the model inside any wrappers, if that is an ensemble that skprune knows.
     classes : array or None
+    trees : Trees or None
+        Its splits, with no values, if a model of its family can be written from other trees.
+    importances : array or None
+        Of the features of those trees.
     """
 
     def __init__(self, model: Any) -> None:
@@ -47,12 +52,13 @@ class Source:
             self.adapter: Adapter | None = adapt(self.wrapped.ensemble)
         except (TypeError, ValueError):  # it can still teach
             self.adapter = None
-
-    @cached_property
-    def trees(self) -> Trees | None:
-        """Its own trees, if a model of its family can be written from others."""
-        adapter = self.adapter
-        return None if adapter is None or adapter.holds is None else adapter.read_trees()
+        self.trees: Trees | None = None
+        self.importances: Array | None = None
+        if self.adapter is not None and self.adapter.holds is not None:
+            trees = self.adapter.read_trees()
+            self.importances = importances(trees)
+            # The values are most of a large forest's memory, and are not needed again.
+            self.trees = replace(trees, value=np.broadcast_to(np.nan, trees.value.shape))
 
     @cached_property
     def monotone(self) -> Array | None:

@@ -15,7 +15,6 @@ from skprune._compress import settings
 from skprune._compress.source import Source
 from skprune._compress.writers import writer_for
 from skprune.data.rows import count_rows, spread_rows, take_rows
-from skprune.trees.importance import importances
 from skprune.trees.student.bins import MOST_BINS, Bins
 
 _BLOCK_CELLS, _SAMPLED_ROWS = 2**22, 20_000
@@ -59,9 +58,8 @@ class Table:
         return self if source is self.source else Table(source, into, n_targets, X, short_edges)
 
     def _importance(self, X: Any, inputs: Any) -> Array:
-        trees = self.source.trees
-        if trees is not None and self.writer.same_columns:
-            return importances(trees)
+        if self.source.importances is not None and self.writer.same_columns:
+            return self.source.importances
         rows, inputs = spread_rows(inputs, 4000)
         if not sparse.issparse(inputs):
             matrix = self.writer.encode(inputs, np.arange(len(self.writer.n_categories)))

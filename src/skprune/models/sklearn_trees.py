@@ -64,7 +64,7 @@ def flatten(
     )
     if inputs.categories:
         flat = with_stored_sets(flat, [_sets(tree, inputs) for tree in trees], inputs)
-    return flat.with_leaves(flat.value)
+    return flat.with_leaves(flat.value, copy=False)
 
 
 class Leaves:

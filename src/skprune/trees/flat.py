@@ -105,9 +105,9 @@ class Trees:
             total[:, column : column + self.value.shape[1]] += self.value[own]
         return self.offset + (total / self.n_trees if self.average else total)
 
-    def with_leaves(self, value: Array) -> Trees:
+    def with_leaves(self, value: Array, copy: bool = True) -> Trees:
         """The same trees with these values at the leaves, and their means at the splits."""
-        value = np.array(value, np.float64, order="C")
+        value = np.array(value, np.float64, order="C", copy=copy or None)
         _average_upwards(self.left, self.right, self.cover.astype(np.float64), value)
         return replace(self, value=value)
 

@@ -11,7 +11,7 @@ def importances(trees: Trees) -> Array:
     splits = np.flatnonzero(trees.left >= 0)
     left, right = trees.left[splits], trees.right[splits]
     cover = np.maximum(trees.cover, 1e-12)
-    squares = ((trees.value[left] - trees.value[right]) ** 2).sum(axis=1)
+    squares = sum((own[left] - own[right]) ** 2 for own in trees.value.T)
     added = squares * cover[left] * cover[right] / (cover[left] + cover[right])
     by_feature = np.bincount(trees.feature[splits], added + 1e-300, trees.n_features)
     return by_feature / (by_feature.sum() or 1)
