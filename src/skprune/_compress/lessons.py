@@ -168,6 +168,7 @@ def _lesson(
         if not scale.classifies and output.min() >= 0:
             truth = np.maximum(truth, said.min())
     weights = np.append(data.weights / data.weights.mean(), np.ones(len(new[1])))
-    noisy = scale.loss.kind == LOGISTIC and not rows.panel.assisted
-    ridge = max(noisy * settings.RIDGE_PER_ROW * len(weights), 1.0)
+    ridge = 1.0
+    if scale.loss.kind == LOGISTIC and not rows.panel.assisted:
+        ridge = max(ridge, settings.RIDGE_SHARE * float((truth * (1 - truth)).sum()))
     return Lesson(table.bins, columns, scale.loss, truth, weights.astype(np.float32), ridge), said

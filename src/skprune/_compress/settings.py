@@ -26,8 +26,9 @@ KERNEL_REACH = 2.0
 BLEND_PULL = 1.0
 #: The share of the model's variance by which the teacher may differ from it, beyond noise.
 TEACHER_FREEDOM = 0.05
-#: With no assistants to steady the model, its noise is smoothed by a ridge of this much a row.
-RIDGE_PER_ROW = 1 / 2000
+#: With no assistants to steady it, a model is noisiest where it is least sure. The ridge is then
+#: this share of the loss's curvature over all rows.
+RIDGE_SHARE = 0.02
 
 # Held-out rows
 FOLDS = 4
