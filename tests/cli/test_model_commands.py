@@ -247,7 +247,7 @@ def test_each_help_has_examples(capsys, name):
 
 
 def test_the_demo_shows_both_verbs_and_needs_no_extra(run, monkeypatch):
-    monkeypatch.setattr(demo, "_TREES", 12)
+    monkeypatch.setattr(demo, "_TREES", 50)
     monkeypatch.setattr(demo, "_TRAINED_ROWS", 400)
     for library in ("skops", "skops.io", "matplotlib", "onnx"):
         monkeypatch.setitem(sys.modules, library, None)

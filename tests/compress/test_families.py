@@ -70,8 +70,12 @@ def as_for_a_forest(estimator):
 
 @parametrize_with_checks(
     [
-        CompressedClassifier(ensemble.RandomForestClassifier(2, max_depth=4), max_nodes=15, cv=2),
-        CompressedRegressor(ensemble.RandomForestRegressor(2, max_depth=4), max_nodes=15, cv=2),
+        CompressedClassifier(
+            ensemble.RandomForestClassifier(2, max_depth=4), max_nodes=15, cv=2, time_limit=1e-9
+        ),
+        CompressedRegressor(
+            ensemble.RandomForestRegressor(2, max_depth=4), max_nodes=15, cv=2, time_limit=1e-9
+        ),
     ],
     expected_failed_checks=as_for_a_forest,
 )
