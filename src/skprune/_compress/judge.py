@@ -55,7 +55,7 @@ class Judge:
         threshold: float | None,
     ) -> None:
         """`given` are the caller's rows. `objective` is theirs, or the model's own loss."""
-        self.original, self.weights = rows.X, rows.weights
+        self._original = rows.X
         self.classifies = rows.classes is not None
         self._votes = trials.folds[0].source.votes
         self._by_twins = trials.noise is not None and trials.folds[0].split is not None
@@ -95,16 +95,16 @@ class Judge:
             wrong = self._mean(self._decided.argmax(axis=1) != self._y)
             return held_out("weighted_error" if weighted else "error", wrong, False)
         if self._y is not None:
-            return held_out("mse", self._mean((self.original - self._y) ** 2), True)
+            return held_out("mse", self._mean((self._original - self._y) ** 2), True)
         if self.classifies:
             return held_out("changed" if self._counts_changes else "drift", 0.0, False)
         real = trials.held
         if real.y is None:
-            basis = float(np.mean(self.original.var(axis=0)))
+            basis = float(np.mean(self._original.var(axis=0)))
             return held_out("drift", 0.0, True, basis=basis, default=settings.DEFAULT_DRIFT)
         # On training rows this is too low, which only makes the tolerance stricter.
         basis = max(
-            float(np.var(real.X - real.y)), settings.DEFAULT_DRIFT * 10 * self.original.var()
+            float(np.var(real.X - real.y)), settings.DEFAULT_DRIFT * 10 * self._original.var()
         )
         return held_out("drift", 0.0, True, basis=basis)
 

@@ -65,11 +65,6 @@ class Safeguard:
         return strain([self], _Z_95) <= 1
 
 
-def share_allowed(share: float) -> float:
-    """How far the share of rows above a threshold may move."""
-    return max(_SHARE_ALLOWED * share, _LEAST_SHARE_ALLOWED)
-
-
 def strain(safeguards: Iterable[Safeguard], benefit: float = 1.0) -> float:
     """The largest share of its allowance that any uses, after `benefit` times its noise."""
     harms = [(own.harm - benefit * own.noise, own.allowed) for own in safeguards]
@@ -158,7 +153,7 @@ class Safeguards:
         for threshold in (*THRESHOLDS, *own) if candidate.shape[1] == 2 else ():
             above = (output[:, 1] > threshold + 1e-9 for output in (self._original, candidate))
             before, after, noise = _paired(next(above), next(above), self._shares)
-            allowed = share_allowed(before)
+            allowed = max(_SHARE_ALLOWED * before, _LEAST_SHARE_ALLOWED)
             found.append(Safeguard("threshold", threshold, before, after, allowed, noise))
         return found
 
