@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property, reduce
+from itertools import repeat
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 
@@ -154,7 +154,8 @@ class Source:
         labels, like = data.target.labels, self.wrapped.transform(data.take(np.arange(2)).X)
 
         def refitted(X: Any, step: Any) -> Any:
-            return seeded(clone(step), 0).fit_transform(by_name(X, names_of(step)), labels)
+            blank = seeded(step, repeat(0), self.classes is not None)
+            return blank.fit_transform(by_name(X, names_of(step)), labels)
 
         X = attempt(lambda: reduce(refitted, self.wrapped.transformers, data.X))
         return X if X is not None and X.shape[1] == like.shape[1] else None

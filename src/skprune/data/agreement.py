@@ -1,5 +1,9 @@
 """Whether labels belong to a model, judged from its output on their rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 import numpy as np
 from scipy import optimize
 
@@ -16,6 +20,17 @@ _OTHER_SCALE = 8.0
 _MOST_BIAS = 0.05
 
 _ADVICE = "Or leave y out, to stay close to the model's own predictions."
+_known_to_belong = ContextVar("known_to_belong", default=False)
+
+
+@contextmanager
+def trained_on_these_labels(known: bool) -> Iterator[None]:
+    """Labels that we trained the model on are its own, however badly it has learnt them."""
+    token = _known_to_belong.set(known)
+    try:
+        yield
+    finally:
+        _known_to_belong.reset(token)
 
 
 def check_labels(output: Array, y: Array, weights: Array | None = None) -> None:
@@ -32,7 +47,7 @@ def check_labels(output: Array, y: Array, weights: Array | None = None) -> None:
     weights : array of shape (rows,), optional
     """
     shares = _shares(weights, len(y))
-    if shares @ shares > 1 / _LEAST_ROWS:
+    if _known_to_belong.get() or shares @ shares > 1 / _LEAST_ROWS:
         return
     predicted, truth = _centred(output, y, shares)
     slope, error = _slope(predicted, truth, shares)
@@ -47,7 +62,8 @@ def check_labels(output: Array, y: Array, weights: Array | None = None) -> None:
         raise ValueError(
             "y has nothing to do with what the model predicts for X. The rows may have been "
             "shuffled or sorted without their labels, the columns may be in another order, or y "
-            f"may be another target. Check that X and y line up. {_ADVICE}"
+            "may be another target. Check that X and y line up; if they do, the model has only "
+            f"memorised its training rows. {_ADVICE}"
         )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABCMeta, abstractmethod
 from inspect import signature
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +15,6 @@ from sklearn.base import (
     ClassifierMixin,
     MetaEstimatorMixin,
     RegressorMixin,
-    clone,
     is_classifier,
 )
 from sklearn.frozen import FrozenEstimator
@@ -26,7 +26,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from skprune._base.checks import as_generator, check_amounts
 from skprune._base.typing import Array, Seed
+from skprune.data.agreement import trained_on_these_labels
 from skprune.data.rows import as_table, count_rows
+from skprune.models.training import seeded
 
 
 class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
@@ -87,7 +89,8 @@ class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
         if sample_weight is not None:
             sample_weight = check_amounts("sample_weight", sample_weight, n_rows, "row")
         groups = None if groups is None else np.asarray(groups)
-        self.estimator_ = self._shrink(X, labels, sample_weight, groups)
+        with trained_on_these_labels(not self._frozen):
+            self.estimator_ = self._shrink(X, labels, sample_weight, groups)
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
             if hasattr(self.estimator_, name):
@@ -119,13 +122,9 @@ class Smaller(MetaEstimatorMixin, BaseEstimator, metaclass=ABCMeta):
         """A fitted clone of the estimator or, if it is frozen, the model inside."""
         if self._frozen:
             return self._template
-        model, rng = clone(self._template), as_generator(self.random_state)
-        unseeded = [
-            name
-            for name, value in model.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        ]
-        model.set_params(**{name: int(rng.integers(2**31)) for name in unseeded})
+        rng = as_generator(self.random_state)
+        seeds = (int(rng.integers(2**31)) for _ in count())
+        model = seeded(self._template, seeds, is_classifier(self))
         prefix, _ = last_step(model)
         weights = {} if sample_weight is None else {f"{prefix}sample_weight": sample_weight}
         with config_context(enable_metadata_routing=False):

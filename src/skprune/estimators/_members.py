@@ -1,16 +1,18 @@
 """Fit and read many members of one learner on one table, which is checked only once."""
 
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from scipy import sparse, special
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
 from skprune._base.typing import Array
 from skprune.estimators.svm import LinearSVM
+from skprune.models.training import seeded
 
 _TREES = (DecisionTreeClassifier, ExtraTreeClassifier)
 SEEDS = 2**31 - 1
@@ -38,8 +40,7 @@ class Learner:
         return self._new(seed).fit(self.X[rows], y[rows])
 
     def _new(self, seed: int) -> Any:
-        seeded = [name for name in self.parameters if name.split("__")[-1] == "random_state"]
-        return clone(self.estimator).set_params(**dict.fromkeys(seeded, seed))
+        return seeded(self.estimator, repeat(seed), classifies=True, anew=True)
 
 
 def checked_learner(estimator: Any) -> Any:

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy
+from numbers import Integral
 from typing import Any
 
 from sklearn import config_context
+from sklearn.base import clone
+from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.preprocessing import TargetEncoder
 
 from skprune.data.target import Target
 
@@ -38,11 +43,32 @@ def plain_settings(settings: dict[str, Any], count: int, n_rows: int, seed: int)
     return plain | {name: count for name in COUNTS if name in settings}
 
 
-def seeded(step: Any, seed: int) -> Any:
-    """An unfitted step, with a seed wherever it or a step within it has none."""
-    seeds = (each for each in step.get_params().items() if each[0].endswith("random_state"))
-    names = [name for name, own in seeds if own in (None, "deprecated")]
-    return step.set_params(**dict.fromkeys(names, seed)) if names else step
+def seeded(model: Any, seeds: Iterator[int], classifies: bool, anew: bool = False) -> Any:
+    """A clone with a seed wherever a part of it has none or, if `anew`, wherever one takes any."""
+    model = clone(model)
+    settings, changes = model.get_params(), dict[str, Any]()
+    for name, own in settings.items():
+        path, _, setting = name.rpartition("__")
+        if setting == "random_state" and (own is None or (anew and own != "deprecated")):
+            changes[name] = next(seeds)
+        elif setting == "cv":
+            folds = _shuffled_folds(settings.get(path, model), own, classifies)
+            if folds is not None:
+                folds.random_state, changes[name] = next(seeds), folds
+    return model.set_params(**changes) if changes else model
+
+
+def _shuffled_folds(step: Any, cv: Any, classifies: bool) -> Any:
+    """A copy of the splitter that a step would shuffle rows by with no seed, if there is one."""
+    if isinstance(step, TargetEncoder) and isinstance(cv, Integral):
+        # From scikit-learn 1.9, it takes a seed only through a splitter.
+        if getattr(step, "random_state", "deprecated") != "deprecated":
+            return None
+        stratified = classifies and step.target_type != "continuous"
+        shuffle = bool(getattr(step, "shuffle", True))
+        cv = (StratifiedKFold if stratified else KFold)(cv, shuffle=shuffle)
+    unseeded = getattr(cv, "shuffle", True) and getattr(cv, "random_state", 0) is None
+    return copy(cv) if unseeded and hasattr(cv, "get_n_splits") else None
 
 
 def fitted(model: Any, X: Any, target: Target, **extra: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import joblib
@@ -138,8 +139,9 @@ class Unwrapped:
 
     def _trained(self, X: Any, target: Target, seed: int, n_jobs: int | None) -> Any:
         steps: list[tuple[str, Any]] = []
+        seeds, classifies = repeat(seed), target.classes is not None
         for step in self.steps:
-            X, step = by_name(X, names_of(step)), training.seeded(clone(step), seed)
+            X, step = by_name(X, names_of(step)), training.seeded(step, seeds, classifies)
             if hasattr(step, "fit_resample"):
                 X, labels = step.fit_resample(X, target.labels)
                 target = Target.of(labels, target.classes, len(labels))
@@ -149,8 +151,8 @@ class Unwrapped:
         try:
             adapter = adapt(self.ensemble)
         except TypeError:  # no ensemble
-            X, blank = by_name(X, names_of(self.ensemble)), clone(self.ensemble)
-            model = training.fitted(training.seeded(blank, seed), X, target)
+            blank = training.seeded(self.ensemble, seeds, classifies)
+            model = training.fitted(blank, by_name(X, names_of(self.ensemble)), target)
         else:
             # The folds of a calibrator each had their share of the members.
             count = adapter.n_members // max(len(self.folds), 1)

@@ -7,7 +7,7 @@ stops at the first member that makes no training error, which a deep tree does a
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skprune._base.typing import Array, Rows
 from skprune.data.pool import Pool
+from skprune.models.training import seeded
 from skprune.study._c45 import C45Classifier
 
 
@@ -76,15 +77,13 @@ def _fit(learner: Any, X: Array, y: Array, rows: Array, rng: np.random.Generator
     if isinstance(learner, CodedC45):
         counts = np.bincount(rows, minlength=len(y))
         return copy(learner)._fit_codes(X, learner._n_values, y, counts)
-    model, seed = clone(learner), int(rng.integers(2**31))
+    model = seeded(learner, repeat(int(rng.integers(2**31))), classifies=True, anew=True)
     if _is_plain_tree(model):
         # Counts as weights spare the tree the repeated rows, as in scikit-learn's forests.
-        model.random_state = seed
         return model.fit(X, y, np.bincount(rows, minlength=len(y)), check_input=False)
     if (y[rows] == y[rows[0]]).all():
         return _Constant(y[rows[0]])
-    seeds = {name: seed for name in model.get_params() if name.endswith("random_state")}
-    return model.set_params(**seeds).fit(X[rows], y[rows])
+    return model.fit(X[rows], y[rows])
 
 
 def _bag(learner: Any, X: Array, y: Array, rng: np.random.Generator) -> Iterator[Member]:
