@@ -1,5 +1,7 @@
 """Each library's boosters, and each kind of bagged trees. A build checks itself against its fit."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -108,3 +110,14 @@ def test_names_that_lightgbm_respells_are_still_the_users_own():
     assert "size__b_" not in result.features
     np.testing.assert_allclose(fast.predict_proba(X.iloc[:, ::-1]), wanted, atol=1e-6)
     np.testing.assert_allclose(fast.predict_proba(X.iloc[0].to_dict()), wanted[:1], atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [ensemble.VotingClassifier, ensemble.StackingClassifier])
+def test_members_without_a_seed_give_the_same_bytes_every_time(kind):
+    (X, y), _, _ = Case("", None, "binary").data()
+    members = [(name, ensemble.RandomForestClassifier(5)) for name in "ab"]
+    settings = {"voting": "soft"} if kind is ensemble.VotingClassifier else {"cv": 2}
+    model = kind(members, **settings).fit(X, y)
+    first, second = (compress(model, X, y, max_nodes=40, cv=2) for _ in range(2))
+    assert first.held_out.losses.tolist() == second.held_out.losses.tolist()
+    assert pickle.dumps(first.model) == pickle.dumps(second.model)

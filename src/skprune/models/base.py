@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import pickle
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -9,7 +10,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from skprune._base.typing import Array, Rows
 from skprune.data.lazy import as_indices, read_rows
@@ -210,7 +210,8 @@ class Adapter(ABC):
     ) -> Any:
         """The work of `retrain`, which may fail."""
         plain = training.plain_settings(self.settings(), count, count_rows(X), seed)
-        return training.fitted(clone(self.model).set_params(**plain | changes), X, target)
+        twin = training.seeded(self.model, itertools.count(seed), target.classes is not None)
+        return training.fitted(twin.set_params(**plain | changes), X, target)
 
     def class_weights(self, target: Target) -> Array | None:
         """The weight of each class, if the model's settings say that it was trained with any."""

@@ -92,7 +92,7 @@ def into(
     quick = {name: 1 for name in ("n_estimators", "max_iter", "n_jobs") if name in defaults}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about the made-up rows
-        model.set_params(**quick).fit(X, y / 2 if classes is None else y)
+        model.set_params(**quick, random_state=0).fit(X, y / 2 if classes is None else y)
     if "n_jobs" in quick:
         model.set_params(n_jobs=None)
     if kind == "sklearn" and trees.n_categories.any():

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
-from itertools import repeat
 from typing import Any
 
 import joblib
@@ -139,7 +139,7 @@ class Unwrapped:
 
     def _trained(self, X: Any, target: Target, seed: int, n_jobs: int | None) -> Any:
         steps: list[tuple[str, Any]] = []
-        seeds, classifies = repeat(seed), target.classes is not None
+        seeds, classifies = itertools.count(seed), target.classes is not None
         for step in self.steps:
             X, step = by_name(X, names_of(step)), training.seeded(step, seeds, classifies)
             if hasattr(step, "fit_resample"):
