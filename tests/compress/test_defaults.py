@@ -101,16 +101,19 @@ def test_a_part_of_the_training_rows_is_not_taken_for_fresh_ones():
 
 
 def test_an_encoder_that_saw_the_labels_does_not_flatter_the_estimate():
-    X, y = classes()
-    y = np.where(np.random.default_rng(0).random(len(y)) < 0.15, 1 - y, y)
-    town = np.random.default_rng(1).integers(0, 300, len(y)).astype(str)
-    frame = pd.DataFrame(X).add_prefix("x").assign(town=town)
+    town = np.random.default_rng(1).integers(0, 300, 4000).astype(str)
     columns = make_column_transformer((TargetEncoder(), ["town"]), remainder="passthrough")
     model = make_pipeline(columns, ensemble.HistGradientBoostingClassifier(max_iter=30))
-    result = compress(model.fit(frame[OLD], y[OLD]), frame[OLD], y[OLD])
-    error = 1 - result.model.score(frame[NEW], y[NEW])
-    assert error < 1 - model.score(frame[NEW], y[NEW]) + 0.02
-    assert result.held_out.metric == "drift" or result.held_out.losses[result.index] > error / 1.5
+    lost = []
+    for seed in range(3):  # on so few rows, one run's loss varies by about a point
+        X, y = classes(seed=seed)
+        y = np.where(np.random.default_rng(0).random(len(y)) < 0.15, 1 - y, y)
+        frame = pd.DataFrame(X).add_prefix("x").assign(town=town)
+        result = compress(model.fit(frame[OLD], y[OLD]), frame[OLD], y[OLD])
+        error, held_out = 1 - result.model.score(frame[NEW], y[NEW]), result.held_out
+        assert held_out.metric == "drift" or held_out.losses[result.index] > error / 1.5
+        lost.append(error - (1 - model.score(frame[NEW], y[NEW])))
+    assert np.mean(lost) < 0.02
 
 
 def test_thresholds_flag_as_many_rows_and_a_rare_class_is_ranked_as_well():
