@@ -222,6 +222,17 @@ def test_a_replaced_file_keeps_its_permissions(tmp_path, mode):
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", mode)
 
 
+@pytest.mark.parametrize(("before", "line_end"), [("\n\n", "\n"), ("", " \r\n"), ("  ", "\t\n  ")])
+def test_lightgbms_text_may_be_padded(tmp_path, before, line_end):
+    lightgbm = pytest.importorskip("lightgbm")
+    rows = np.random.default_rng(0).integers(9, size=(200, 2))
+    model = lightgbm.LGBMRegressor(n_estimators=3, verbose=-1)
+    model.fit(rows, rows[:, 0] % 3 + rows[:, 1], categorical_feature=[0])
+    text = before + model.booster_.model_to_string().replace("\n", line_end)
+    (tmp_path / "m.txt").write_bytes(text.encode())
+    np.testing.assert_array_equal(load_model(tmp_path / "m.txt").predict(rows), model.predict(rows))
+
+
 def test_catboosts_json_and_lightgbm_2s_text_are_read(tmp_path):
     model, X = fitted("catboost", y=np.array(["a", "b", "c"] * 30))
     model.save_model(str(tmp_path / "m.json"), format="json")

@@ -19,15 +19,15 @@ PACKINGS: dict[tuple[bytes, ...], Callable[[bytes], bytes]] = {
 }
 
 _BY_ONNX = "Convert it to ONNX, which compress can learn from, or give select its predictions."
-_JSON = rb"(\xef\xbb\xbf)?\s*"
+_TEXT_START = rb"(\xef\xbb\xbf)?\s*"
 # Each is matched at the file's start, in this order.
 _SIGNATURES = {
     "CatBoost": rb"CBM1",
-    "LightGBM": rb"(\xef\xbb\xbf)?tree[\r\n]",
-    "XGBoost": _JSON + rb'\{(L\0{7}.|[iU].|\s*")(learner|version"\s*:\s*\[)',
-    "LightGBM's JSON dump": _JSON + rb'\{.*"(max_feature_idx|tree_info)"',
-    "CatBoost JSON": _JSON + rb'\{.*"(features_info|ctr_data|model_info)"',
-    "XGBoost's dump": _JSON + rb'(\[\s*"?\{.{0,20}nodeid|booster\[0\]:)',
+    "LightGBM": _TEXT_START + rb"tree[ \t]*[\r\n]",
+    "XGBoost": _TEXT_START + rb'\{(L\0{7}.|[iU].|\s*")(learner|version"\s*:\s*\[)',
+    "LightGBM's JSON dump": _TEXT_START + rb'\{.*"(max_feature_idx|tree_info)"',
+    "CatBoost JSON": _TEXT_START + rb'\{.*"(features_info|ctr_data|model_info)"',
+    "XGBoost's dump": _TEXT_START + rb'(\[\s*"?\{.{0,20}nodeid|booster\[0\]:)',
     "XGBoost's old binary": rb"(binf)?.{136}.\0{7}[a-z:_]+.\0{7}(gbtree|gblinear|dart)",
     "pickle": rb'\x80[\x02-\x05]|\x04"M',
     "ONNX": rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x3a]",

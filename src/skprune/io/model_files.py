@@ -180,7 +180,8 @@ def _load_xgboost(file: Path) -> Any:
 def _load_lightgbm(file: Path) -> Any:
     from skprune.models.boosters.lightgbm import loadable  # `select` starts without the adapters
 
-    text = file.read_text(encoding="utf-8-sig")
+    lines = file.read_text(encoding="utf-8-sig").lstrip().split("\n")
+    text = "\n".join(line.strip(" \t") for line in lines)  # as pasting may pad them
     # LightGBM 2.1 has no mark at the end of the trees, but lists the importances after them.
     ended = re.search(r"\n(end of trees|feature importances:)", text)
     if not ended or ("\nparameters:" in text and "\nend of parameters" not in text):
