@@ -180,6 +180,24 @@ def test_words_of_every_length_hash_as_in_catboost(tmp_path):
     assert list(map(int, run_program(tmp_path, source.replace("@", "")).split())) == expected
 
 
+@pytest.mark.parametrize(
+    ("trees", "in_one_mode"),
+    [
+        (ens.RandomForestClassifier(2, random_state=0), False),
+        (ens.RandomForestClassifier(40, max_depth=6, random_state=0), True),
+        (ens.HistGradientBoostingClassifier(max_iter=40, min_samples_leaf=3), True),
+    ],
+    ids=["few trees", "float32", "float64"],
+)
+def test_many_trees_test_single_words_in_onnxruntimes_fast_loop(trees, in_one_mode, tmp_path):
+    words = pre.OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    steps = make_column_transformer((words, TEXT), remainder="passthrough")
+    model = make_pipeline(steps, trees).fit(table(0)[0], target(2))
+    assert_exports(model, pd.concat([table(0)[0], table(1)[0]]), tmp_path)
+    content = skprune.to_onnx(model, tmp_path / "model.onnx").read_bytes()
+    assert (b"BRANCH_EQ" not in content) == in_one_mode
+
+
 def test_a_header_stores_only_the_words_that_matter(tmp_path):
     towns = pd.DataFrame({"town": [f"town number {i % 300}" for i in range(600)]})
     y = towns["town"].isin(["town number 7", "town number 250"])

@@ -13,6 +13,8 @@ from skprune.trees.program import Part
 
 # Protocol buffers end at 2 GB.
 _MOST_ENTRIES = 40_000_000
+# Making a column takes as long as one mode saves in about this many splits, and it takes memory.
+_SPLITS_PER_COLUMN, _MOST_COLUMNS = 4, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +91,8 @@ def add_scores(graph: Graph, part: Part, cells: str, place: Array, shift: Array,
     target = at // leaf_width * part.width + trees.column[part.tree_of[leaf]] + at % leaf_width
     nodes, moved = _chained(part, shift)
     nodes = replace(nodes, column=place[nodes.column])
+    if len(nodes.tree) == trees.n_nodes:  # onnxruntime runs a longer chain as one test
+        cells, nodes = _in_one_mode(graph, cells, trees.input_dtype, nodes)
     leaves = moved[leaf], target, weights[leaf, at]
     scores = add_trees(graph, cells, trees.input_dtype, nodes, leaves, len(layers) * part.width)
     if real is not np.float32:
@@ -132,6 +136,24 @@ def _chained(part: Part, shift: Array) -> tuple[Nodes, Array]:
         gap_true=(trees.missing_left ^ turn)[old],
     )
     return nodes, moved
+
+
+def _in_one_mode(graph: Graph, cells: str, dtype: Any, nodes: Nodes) -> tuple[str, Nodes]:
+    """Tests for equality as splits on new columns, of distances from the codes, where that pays.
+
+    onnxruntime has a faster loop for trees whose splits all compare in the same way.
+    """
+    tests = np.c_[nodes.column[nodes.equal], nodes.value[nodes.equal]]
+    tests, which = np.unique(tests, axis=0, return_inverse=True)
+    splits_passed = np.log2(np.unique(nodes.tree, return_counts=True)[1]).sum()
+    if not 0 < len(tests) <= min(splits_passed / _SPLITS_PER_COLUMN, _MOST_COLUMNS):
+        return cells, nodes
+    tested = graph.add("Gather", cells, tests[:, 0].astype(np.int64), axis=1)
+    distances = graph.add("Abs", graph.add("Sub", tested, tests[:, 1].astype(dtype)))
+    column, value = nodes.column + len(tests), nodes.value.copy()
+    column[nodes.equal], value[nodes.equal] = which.ravel(), np.finfo(dtype).tiny
+    nodes = replace(nodes, column=column, value=value, equal=np.zeros_like(nodes.equal))
+    return graph.add("Concat", distances, cells, axis=1), nodes
 
 
 def _exact_layers(part: Part) -> list[Array]:
