@@ -17,8 +17,8 @@ from skprune._base.typing import Seed
 from skprune._compress import settings
 from skprune._compress.alternatives import simpler_models
 from skprune._compress.estimate import estimate
+from skprune._compress.evaluator import Evaluator
 from skprune._compress.joining import compress_each
-from skprune._compress.judge import Judge
 from skprune._compress.lessons import prepare
 from skprune._compress.path import Path, Stage
 from skprune._compress.request import Request
@@ -158,18 +158,18 @@ def _start(
     source, data, builder = request.source, request.data, request.builder
     least_held = settings.HELD_OUT if request.objective is None else settings.HELD_OUT_NAMED
     trials = plan_trials(source, data, request.validation, cv, least_held, rng, n_jobs)
-    courses = prepare(builder.table, builder.scale, data, trials, rng, n_jobs)
+    transfers = prepare(builder.table, builder.scale, data, trials, rng, n_jobs)
     objective = request.objective
     if objective is None and trials.labelled and source.adapter is not None:
         objective = source.adapter.objective
-    judge = Judge(courses.judged, trials, data, objective, source.wrapped.threshold)
-    every = [courses.main, *courses.trials]
+    evaluator = Evaluator(transfers.judged, trials, data, objective, source.wrapped.threshold)
+    every = [transfers.main, *transfers.trials]
     searches = [
-        search_for(course, builder.scale, data, budget.limits.get("max_members"), own)
-        for course, own in zip(every, rng.spawn(len(every)), strict=True)
+        search_for(transfer, builder.scale, data, budget.limits.get("max_members"), own)
+        for transfer, own in zip(every, rng.spawn(len(every)), strict=True)
     ]
     clock.report(0.15)
-    return Path(courses, searches, builder, judge, budget, clock, n_jobs)
+    return Path(transfers, searches, builder, evaluator, budget, clock, n_jobs)
 
 
 def _walk(request: Request, path: Path) -> list[Stage]:
@@ -184,7 +184,7 @@ def _walk(request: Request, path: Path) -> list[Stage]:
 
 
 def _chosen(request: Request, path: Path, stages: list[Stage], must_convert: bool) -> Result:
-    held_out, budget = estimate(path.judge, stages), path.budget
+    held_out, budget = estimate(path.evaluator, stages), path.budget
     candidates = _candidates(request, stages, held_out)
     index = choose(candidates, budget)
     if must_convert and stages and index == len(stages):

@@ -8,30 +8,30 @@ from sklearn.isotonic import isotonic_regression
 
 from skprune._base.typing import Array
 from skprune._compress import settings
-from skprune._compress.judge import Judge
+from skprune._compress.evaluator import Evaluator
 from skprune._compress.path import Stage
 from skprune.sizing.held_out import HeldOut
 
 _Z_95, _MOST_NOISE_STRAIN = 1.645, 2.0
 
 
-def estimate(judge: Judge, stages: Sequence[Stage]) -> HeldOut:
+def estimate(evaluator: Evaluator, stages: Sequence[Stage]) -> HeldOut:
     """For the stages, and then for the original."""
-    blank = judge.blank
+    blank = evaluator.blank
     if not stages:
         return replace(blank, excess=np.zeros(1), margin=np.zeros(1))
     nodes = np.array([stage.student.n_nodes for stage in stages])
     scores = np.nan_to_num([stage.trial.score for stage in stages], nan=1e9, posinf=1e9).T
     excess, error, regret = (_smoothed(scores[row], nodes) for row in (0, 1, 3))
     error = error.clip(0)
-    cautious = judge.cautious(excess, error)
+    cautious = evaluator.cautious(excess, error)
     cautious = np.maximum(_falling(cautious), cautious - error)  # unless the rise is clear
     strain, regret, default = _falling(scores[2].clip(max=10)), _falling(regret), blank.default
-    if not judge.labelled:
+    if not evaluator.labelled:
         # What the largest student still misses is the model's own noise, which none needs to learn.
         usual, noise = blank.allowance(None), regret[-1]
         allowed = settings.OVER_NOISE * noise
-        if allowed > usual and not (judge.classifies and noise > settings.MOST_NOISE):
+        if allowed > usual and not (evaluator.classifies and noise > settings.MOST_NOISE):
             strain = strain / np.clip(settings.OVER_NOISE * strain[-1], 1, _MOST_NOISE_STRAIN)
         else:
             allowed = usual

@@ -24,7 +24,7 @@ _LEAST_JUDGING, _MOST_OUT_OF_BAG = 4000, 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class TransferSet:
     """One student's lesson, and its bins of the rows that judge it.
 
     Attributes
@@ -40,12 +40,12 @@ class Course:
 
 
 @dataclass(frozen=True, eq=False)
-class Courses:
-    """The model's own course, and those of the folds, whose `held` rows make up `judged`.
+class TransferSets:
+    """The model's own set, and those of the folds, whose `held` rows make up `judged`.
 
     Attributes
     ----------
-    trials : list of Course
+    trials : list of TransferSet
         Empty if the model's own student never sees the rows that judge it.
     judged : Data
         With the output of each fold's model as `X`.
@@ -55,8 +55,8 @@ class Courses:
         The real rows in the main lesson, or infinity if those in `main.held` are not among them.
     """
 
-    main: Course
-    trials: list[Course]
+    main: TransferSet
+    trials: list[TransferSet]
     judged: Data
     usual: Data
     n_fitted: float
@@ -84,7 +84,7 @@ def prepare(
     trials: Trials,
     rng: np.random.Generator,
     n_jobs: int | None,
-) -> Courses:
+) -> TransferSets:
     folds = [fold for fold in trials.folds if fold.split is not None]
     owners = [(table, data), *((table.like(fold.source, fold.fit.X), fold.fit) for fold in folds)]
     rngs = rng.spawn(len(owners))
@@ -104,15 +104,17 @@ def prepare(
     judged, held, main_held = _judging_rows(main, others, data, trials, rng)
     blend = _blend(scale, trials, others or [main], held) if trials.of_the_mean else None
 
-    def teach(index: int) -> Course:
+    def teach(index: int) -> TransferSet:
         # A fold's student only has to show the shape of the curve.
         share = settings.TRIAL_SHARE if index else 1
         lesson, said = _lesson(every[index], scale, blend, share, rngs[index])
-        return Course(every[index].table, lesson, said, held[index - 1] if index else main_held)
+        return TransferSet(
+            every[index].table, lesson, said, held[index - 1] if index else main_held
+        )
 
     first, *rest = thread_map(teach, range(len(owners)), n_jobs)
     if not (rest and trials.unseen):
-        return Courses(first, rest, judged, judged, np.inf)
+        return TransferSets(first, rest, judged, judged, np.inf)
     usual = judged
     if scale.link == "sigmoid" and table.source.votes and data.groups is None:
         # A twin has fewer rows than the model, and so fewer that it is sure of.
@@ -120,7 +122,7 @@ def prepare(
         if (second := table.source.out_of_bag(data, rows)) is not None:
             usual = Data(scale.loss.full(second[:, None]), None, None, data.weights[rows])
             first = replace(first, held=table.bins_of(data.take(rows).X))
-    return Courses(first, rest, judged, usual, len(data))
+    return TransferSets(first, rest, judged, usual, len(data))
 
 
 def _judging_rows(

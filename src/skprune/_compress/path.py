@@ -18,8 +18,8 @@ from skprune._base.threads import thread_map
 from skprune._base.typing import Array
 from skprune._compress import settings
 from skprune._compress.builder import Builder, Built
-from skprune._compress.judge import Judge, Score
-from skprune._compress.lessons import Course, Courses
+from skprune._compress.evaluator import Evaluator, Score
+from skprune._compress.lessons import TransferSet, TransferSets
 from skprune._compress.prices import Prices
 from skprune._compress.thresholds import AS_IT_IS, Alignment, aligned
 from skprune.data.dataset import Data
@@ -59,10 +59,10 @@ class Stage:
 class Path:
     """`searches` has the model's own first, and then one for each fold."""
 
-    courses: Courses
+    transfers: TransferSets
     searches: list[Search]
     builder: Builder
-    judge: Judge
+    evaluator: Evaluator
     budget: Budget
     clock: Clock
     n_jobs: int | None
@@ -73,7 +73,7 @@ class Path:
 
     def ascend(self, most_nodes: float) -> None:
         """Up to about twice the size that the budget is likely to ask for."""
-        n_rows = len(self.courses.main.lesson.weights)
+        n_rows = len(self.transfers.main.lesson.weights)
         most = int(max(min(most_nodes, n_rows // _ROWS_PER_NODE), 3))
         size = min(max(_FIRST_SIZE, self.students[0].n_nodes), most)
         clock, trials = self.clock.part(0.3, 0.3), []
@@ -92,24 +92,27 @@ class Path:
 
     def _large_enough(self, trials: list[Trial]) -> bool:
         """Whether growth has stalled, or the last two sizes are well within any tolerance."""
-        judge, budget, student = self.judge, self.budget, self.students[0]
+        evaluator, budget, student = self.evaluator, self.budget, self.students[0]
         excess, error, strain, regret = np.array([own.score for own in trials]).T
         gain = min(regret[:-_STALLED], default=np.inf) - min(regret[-_STALLED:])
         # Labels are noisy, and a limit is there to be used, so those are given more time.
-        patient = judge.labelled or set(budget.limits) - set(SHAPING)
-        if gain < judge.negligible(regret[-1]) and student.n_nodes > _LEAST_STALLED[bool(patient)]:
+        patient = evaluator.labelled or set(budget.limits) - set(SHAPING)
+        if (
+            gain < evaluator.negligible(regret[-1])
+            and student.n_nodes > _LEAST_STALLED[bool(patient)]
+        ):
             return True
         if budget.tolerance is None and budget.limits:
             return False
-        unstated = budget.tolerance is None and judge.blank.metric == "changed"
-        allowed = np.inf if unstated else judge.blank.allowance(budget.tolerance)
-        good = (judge.cautious(excess, error) <= allowed) & (strain <= 1)
-        good &= regret <= min(allowed, judge.blank.allowance(None)) / 2
+        unstated = budget.tolerance is None and evaluator.blank.metric == "changed"
+        allowed = np.inf if unstated else evaluator.blank.allowance(budget.tolerance)
+        good = (evaluator.cautious(excess, error) <= allowed) & (strain <= 1)
+        good &= regret <= min(allowed, evaluator.blank.allowance(None)) / 2
         return good[-2:].sum() == 2 and self._stage(student, trials[-1]).strain <= 1
 
     def narrow(self, prices: Prices) -> None:
         """From here on, each student keeps to the columns that serve it best for their price."""
-        tables = [course.table for course in (self.courses.main, *self.courses.trials)]
+        tables = [transfer.table for transfer in (self.transfers.main, *self.transfers.trials)]
         by_table = {table: prices.needs(table) for table in set(tables)}
         needs = {own: by_table[table] for own, table in zip(self.searches, tables, strict=True)}
         self.each(lambda own, student: own.narrowed(student, needs[own], prices.costs, prices.most))
@@ -155,7 +158,7 @@ class Path:
         if set(self.budget.limits) <= set(SHAPING):
             return True
         return self.within_limits(
-            self.builder.build(self._finished(student), self.courses.main.lesson)
+            self.builder.build(self._finished(student), self.transfers.main.lesson)
         )
 
     def _landing(self, least: int) -> int | None:
@@ -174,37 +177,37 @@ class Path:
 
     def _tried(self) -> Trial:
         scores = self._held_scores()
-        alignment = self._alignment(scores, self.courses.judged)
+        alignment = self._alignment(scores, self.transfers.judged)
         output = self.builder.scale.output(alignment.slope * scores + alignment.shift)
-        return Trial(self.judge.score(output), alignment)
+        return Trial(self.evaluator.score(output), alignment)
 
     def _held_scores(self) -> Array:
         """Those of the rows that judge, each from a student that never saw it."""
-        courses = [self.courses.main, *self.courses.trials]
+        transfers = [self.transfers.main, *self.transfers.trials]
 
-        def of_course(at: int) -> Array:
+        def of_student(at: int) -> Array:
             search, student = self.searches[at], self.students[at]
             student = search.finished(student, False) if search.thins else student
-            return student.scores(courses[at].held)
+            return student.scores(transfers[at].held)
 
-        judging = range(1, len(courses)) or [0]
-        return np.vstack(list(thread_map(of_course, judging, self.n_jobs)))
+        judging = range(1, len(transfers)) or [0]
+        return np.vstack(list(thread_map(of_student, judging, self.n_jobs)))
 
     def _alignment(self, scores: Array, rows: Data) -> Alignment:
         if self.builder.scale.link != "sigmoid" or not self.builder.scale.classifies:
             return AS_IT_IS
-        own = self.courses.main.table.source.wrapped.threshold
+        own = self.transfers.main.table.source.wrapped.threshold
         thresholds = [*THRESHOLDS, *([] if own is None else [own])]
-        slack = settings.SHARE_SLACK * self.judge.labelled  # what the labels teach is kept
+        slack = settings.SHARE_SLACK * self.evaluator.labelled  # what the labels teach is kept
         return aligned(scores[:, 0], rows.X[:, 1], rows.weights, thresholds, slack)
 
     def _stage(self, student: Student, trial: Trial) -> Stage:
-        main, scale, final = self.courses.main, self.builder.scale, self._finished(student)
+        main, scale, final = self.transfers.main, self.builder.scale, self._finished(student)
         means = scale.loss.mean(final.scores(main.lesson.columns, routed=True))
         slope, shift, strain = trial.alignment
         # A large student recalls its own rows, so only the folds show where new ones will fall.
-        if not self.courses.recalled(student.n_nodes):
-            slope, shift, strain = self._alignment(final.scores(main.held), self.courses.usual)
+        if not self.transfers.recalled(student.n_nodes):
+            slope, shift, strain = self._alignment(final.scores(main.held), self.transfers.usual)
         final = final.with_values(slope * final.offset + shift, slope * final.value)
         if not scale.classifies:
             added = _mean_square(means - main.said, main)
@@ -214,5 +217,5 @@ class Path:
         return Stage(student, self.builder.build(final, main.lesson, loss), trial, strain)
 
 
-def _mean_square(gaps: Array, course: Course) -> float:
-    return float(np.average(np.einsum("ij,ij->i", gaps, gaps), weights=course.lesson.weights))
+def _mean_square(gaps: Array, transfer: TransferSet) -> float:
+    return float(np.average(np.einsum("ij,ij->i", gaps, gaps), weights=transfer.lesson.weights))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from skprune._base.typing import Array
-from skprune._compress.lessons import Course
+from skprune._compress.lessons import TransferSet
 from skprune._compress.scale import Scale
 from skprune._compress.source import Source
 from skprune._compress.table import Table
@@ -20,9 +20,13 @@ _MOST_TREES = 1000
 
 
 def search_for(
-    course: Course, scale: Scale, data: Data, max_members: int | None, rng: np.random.Generator
+    transfer: TransferSet,
+    scale: Scale,
+    data: Data,
+    max_members: int | None,
+    rng: np.random.Generator,
 ) -> Search:
-    table = course.table
+    table = transfer.table
     source, features = table.source, table.bins.features
     monotone, groups = None, np.ones((1, len(features)), bool)
     most_trees = max_members or _MOST_TREES
@@ -33,9 +37,9 @@ def search_for(
             groups = np.array([np.isin(features, list(own)) for own in sets])
         most_trees = min(most_trees, max(source.adapter.n_members, len(groups)))
     odds = groups @ table.importance
-    constraints = Constraints(monotone, _floor(course, scale, data))
+    constraints = Constraints(monotone, _floor(transfer, scale, data))
     thins = scale.loss.kind == MULTINOMIAL and not (table.writer.wide_leaves or constraints.bind)
-    return Search(course.lesson, constraints, most_trees, groups, odds / odds.sum(), rng, thins)
+    return Search(transfer.lesson, constraints, most_trees, groups, odds / odds.sum(), rng, thins)
 
 
 def check_constraints(source: Source, table: Table, into: str | None) -> None:
@@ -55,14 +59,14 @@ def check_constraints(source: Source, table: Table, into: str | None) -> None:
         )
 
 
-def _floor(course: Course, scale: Scale, data: Data) -> Array | None:
+def _floor(transfer: TransferSet, scale: Scale, data: Data) -> Array | None:
     """Zero, as a score, for each output that neither the model nor a label takes below it."""
     if scale.link != "identity" or scale.loss.kind != SQUARED:
         return None
     zero = -scale.centre / scale.unit
-    signed = course.said[:, : len(zero)].min(axis=0) < zero - _ABOVE_ZERO
+    signed = transfer.said[:, : len(zero)].min(axis=0) < zero - _ABOVE_ZERO
     if signed.all() or (data.y is not None and data.y.min() < 0):
         return None
-    floor = np.full(course.said.shape[1], -np.inf)
+    floor = np.full(transfer.said.shape[1], -np.inf)
     floor[: len(zero)] = np.where(signed, -np.inf, zero + _ABOVE_ZERO)
     return floor

@@ -10,7 +10,7 @@ import numpy as np
 from skprune.codegen.compiled import arithmetic, masks, slices, walk
 from skprune.codegen.compiled.cells import Cells, read_cells, used_features
 from skprune.codegen.compiled.splits import Splits, sees_only_float32
-from skprune.codegen.compiled.stages import Grid, Memory, Plan, Stage
+from skprune.codegen.compiled.stages import Grid, Memory, Stage, StageList
 from skprune.codegen.compiled.sums import Sums
 from skprune.trees.program import Part, Program
 
@@ -27,7 +27,7 @@ class Plans:
 
     Attributes
     ----------
-    by_row, by_block : dict of Plan
+    by_row, by_block : dict of StageList
         Under "outputs", and under "best" for the number of the highest output.
     few_rows : int
         Up to this many rows, `by_row` is quicker.
@@ -78,7 +78,7 @@ def _block_router(splits: Splits) -> tuple[Any, float, float]:
 
 def _plans(
     program: Program, splits: Sequence[Splits], routers: Sequence[Any], given: Any, memory: Memory
-) -> dict[str, Plan]:
+) -> dict[str, StageList]:
     cells = read_cells(program, given, splits[0].dtype, memory)
     stages, width = list(cells.stages), program.summed_width
     mixed = len(program.parts) > 1 or program.parts[0].weight != 1
@@ -101,7 +101,7 @@ def _plans(
     if program.classes is not None:
         best = arithmetic.best(outputs, program.n_outputs)
         plans["best"] = [best, arithmetic.write(outputs, 1, np.intp)]
-    return {name: Plan(stages + last, memory) for name, last in plans.items()}
+    return {name: StageList(stages + last, memory) for name, last in plans.items()}
 
 
 def _part_stages(

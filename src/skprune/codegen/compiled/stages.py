@@ -195,7 +195,7 @@ class Stage:
         self.addresses = compiled.address, self._packed.ctypes.data
 
 
-class Plan:
+class StageList:
     """Stages that turn rows into outputs. `run` takes its `address`."""
 
     def __init__(self, stages: Sequence[Stage], memory: Memory) -> None:

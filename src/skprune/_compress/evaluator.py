@@ -37,7 +37,7 @@ class Score(NamedTuple):
     regret: float
 
 
-class Judge:
+class Evaluator:
     """Held-out rows, with the model's output as `X`, and the measure that `tolerance` is in.
 
     Attributes
